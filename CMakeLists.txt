@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25...4.1)
+project(parakeet LANGUAGES C CXX)
+
+option(PARAKEET_CUDA "Run the encoder on NVIDIA GPUs" OFF)
+option(PARAKEET_PYTHON "Build the Python extension" ${SKBUILD})
+option(PARAKEET_TESTS "Build the C++ tests and the kernel benchmark" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Other packages carry their own ggml, so ours must stay invisible.
+foreach(language C CXX CUDA)
+  set(CMAKE_${language}_VISIBILITY_PRESET hidden)
+endforeach()
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+add_subdirectory(third_party)
+add_subdirectory(csrc)
+if(PARAKEET_TESTS)
+  enable_testing()
+  add_subdirectory(tests/native)
+  add_subdirectory(benchmarks/native)
+endif()

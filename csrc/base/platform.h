@@ -1,0 +1,43 @@
+// Everything that depends on the operating system or on asking the processor.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+namespace parakeet {
+
+// A whole file, mapped read-only.
+class MappedFile {
+ public:
+  explicit MappedFile(const std::string& path);
+  ~MappedFile();
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+
+  const uint8_t* data() const { return data_; }
+  size_t size() const { return size_; }
+
+ private:
+  uint8_t* data_ = nullptr;
+  size_t size_ = 0;
+};
+
+struct CpuFeatures {
+  bool avx2 = false;
+  bool avx_vnni = false;
+  bool avx512_vnni = false;
+  bool neon_dot = false;
+};
+CpuFeatures cpu_features();
+
+// The processors that this process may keep busy: its affinity, capped by its cgroup's quota.
+// `root` is where /proc and /sys are looked for.
+int usable_processors(const std::string& root = "");
+
+int64_t process_id();
+
+// Tells the processor that this thread is spinning.
+void spin_pause();
+
+}  // namespace parakeet

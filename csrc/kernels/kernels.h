@@ -1,0 +1,147 @@
+// The single-threaded routines that exist once per instruction set. None allocates or throws.
+#pragma once
+
+#include <vector>
+
+#include "kernels/layout.h"
+
+namespace parakeet {
+
+struct Norm {
+  const float* gain = nullptr;
+  const float* bias = nullptr;
+};
+constexpr float kNormEpsilon = 1e-5F;
+
+enum class Activation : uint8_t { kNone, kRelu, kSilu };
+
+// One panel of output = residual + scale * activation(inputs x matrix + bias). Pointers are to column 0.
+struct PanelProduct {
+  const Matrix* matrix;
+  int first_column;
+  const uint8_t* prepared;
+  int rows;
+  Activation activation;
+  float scale;
+  const float* residual;  // May be null, or the output itself.
+  float* output;
+  size_t stride;
+};
+
+PARAKEET_INLINE size_t prepare_scratch_floats(int inputs) { return round_up(inputs, kRotationBlock); }
+PARAKEET_INLINE size_t product_scratch_floats(int rows) {
+  return static_cast<size_t>(kDepthBlock + rows) * kPanelColumns;
+}
+
+// A query sees keys up to `left` frames before it and `right` frames after.
+struct Band {
+  int left;
+  int right;
+};
+
+// One head's projected positions, in strips. Column origin + j - i belongs to query i and key j.
+struct PositionStrips {
+  uint8_t* data;
+  int origin;
+  bool narrow;  // bfloat16 instead of float.
+};
+
+// Some queries of one head of one sequence. Pointers are to the sequence's first frame.
+struct AttentionTask {
+  const float* queries;
+  const float* keys;
+  const float* values;
+  size_t stride;
+  float* output;
+  size_t output_stride;
+  int length;
+  int head_size;
+  int first_query;
+  int end_query;
+  Band band;
+  const float* content_bias;
+  const float* position_bias;
+  PositionStrips positions;
+};
+
+constexpr int kQueryTile = 12;
+PARAKEET_INLINE size_t score_stride(int keys) { return round_up(keys + kQueryTile, kStripColumns) + 3 * kStripColumns; }
+
+// `keys` bounds the number of keys that the task's queries see between them.
+PARAKEET_INLINE size_t attention_scratch_floats(int keys, int head_size) {
+  const size_t padded_head = round_up(head_size, kStripColumns);
+  return 2 * score_stride(keys) * (padded_head + kQueryTile) + 2 * padded_head * kQueryTile;
+}
+
+// Filters that keep channels apart. Weights are [tap][channel].
+struct DepthwiseFilter {
+  const float* weights;
+  const float* bias;
+  int channels;
+  int taps;
+};
+
+struct MelFilter {
+  int first_bin;
+  int bins;
+  const float* weights;
+};
+
+struct MelPlan {
+  int fft_size;
+  int hop;
+  int mels;
+  float preemphasis;
+  float log_guard;
+  const float* window;      // Centred in fft_size values.
+  const float* twiddles;    // cos and sin of -2 pi k / fft_size, for k up to fft_size / 2.
+  const int* bit_reversed;  // For fft_size / 2 points.
+  const MelFilter* filters;
+};
+PARAKEET_INLINE size_t mel_scratch_floats(const MelPlan& plan) {
+  return static_cast<size_t>(kStripColumns) * (3 * plan.fft_size + plan.hop);
+}
+
+struct Choice {
+  int index;
+  float probability;
+};
+
+struct Kernels {
+  const char* name;
+
+  // Puts one row, normalised first if `norm` is given, into the form that `matrix` multiplies with.
+  void (*prepare_row)(const Matrix& matrix, const float* row, const Norm* norm, uint8_t* prepared, float* scratch);
+  void (*multiply_panel)(const PanelProduct& product, float* scratch);
+  void (*layer_norm)(const float* row, int width, const Norm& norm, float* output);
+  // The int8 format's rotation, without its factor of 1 / sqrt(kRotationBlock), or the transpose of that.
+  void (*rotate)(float* values, int count, bool transposed);
+
+  // Turns 16 rows into the strip that starts at `column`.
+  void (*pack_positions)(const float* rows, size_t stride, int head_size, const PositionStrips& strips, int column);
+  void (*attend)(const AttentionTask& task, float* scratch);
+
+  // The first half of a row times the sigmoid of the second.
+  void (*gate)(const float* row, int channels, float* output);
+  // SiLU of the filter over `taps` consecutive rows.
+  void (*convolve_time)(const DepthwiseFilter& filter, const float* rows, float* output);
+  // One output row [bin][channel] of a 3x3 filter with stride 2. `rows` are [bin][channel] too, and start with one bin
+  // of padding. The stem's rows have a single channel, and its output is rectified.
+  void (*convolve_grid)(const DepthwiseFilter& filter, const float* const* rows, int bins, float* output);
+  void (*convolve_stem)(const DepthwiseFilter& filter, const float* const* rows, int bins, float* output);
+
+  void (*log_mel)(const MelPlan& plan, const float* samples, int64_t sample_count, int first_frame, int frames,
+                  float* output, float* scratch);
+  // Gates are in the order input, forget, cell, output.
+  void (*lstm_cell)(const float* gates, int width, float* cell, float* hidden);
+  // The first largest logit and its softmax probability.
+  Choice (*choose)(const float* logits, int count);
+};
+
+// The sets that this processor runs, fastest first.
+std::vector<const Kernels*> supported_kernels();
+
+// The set that PARAKEET_ISA names, or else the fastest.
+const Kernels& select_kernels();
+
+}  // namespace parakeet

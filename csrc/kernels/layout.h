@@ -1,0 +1,84 @@
+// How weights and inputs lie in memory. Every instruction set shares these layouts, and model files depend on them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// Kernels are compiled once per instruction set. A shared out-of-line copy of a function could come from any of them.
+#define PARAKEET_INLINE inline __attribute__((always_inline))
+
+namespace parakeet {
+
+template <class T>
+PARAKEET_INLINE constexpr T divide_up(T value, int divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+template <class T>
+PARAKEET_INLINE constexpr T round_up(T value, int multiple) {
+  return divide_up(value, multiple) * multiple;
+}
+
+// The right-hand side of every product is held in strips of 16 columns. One step along a strip is 64 bytes: a float
+// per column, or four consecutive int8 values per column.
+constexpr int kStripColumns = 16;
+constexpr int kStepBytes = 64;
+constexpr int kPanelColumns = 64;  // The columns of one task.
+constexpr int kDepthBlock = 1024;  // Weights that need unpacking are unpacked this deep at a time.
+constexpr int kRotationBlock = 128;
+constexpr int kInputGroup = 32;
+
+// A set bit negates that input of a block before the Walsh-Hadamard transform. Without these fixed random signs the
+// mean of a rectified input would pile up in one coefficient.
+constexpr uint64_t kRotationSigns[2] = {0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9};
+
+enum class WeightFormat : uint8_t { kF32, kF16, kQ8_0, kQ5_0, kQ4_0, kQ6_K, kQ5_K, kQ4_K, kInt8 };
+
+// A constant matrix: y[output] = sum of weight[output][input] * x[input], plus the bias if there is one.
+// ggml's formats hold one output after another. For kInt8, see Int8Layout.
+struct Matrix {
+  WeightFormat format = WeightFormat::kF32;
+  int outputs = 0;
+  int inputs = 0;
+  const uint8_t* data = nullptr;
+  const float* bias = nullptr;
+};
+
+// Rotated weights in strips, then a float scale per output, then each output's int32 sum. Padding is zero.
+struct Int8Layout {
+  PARAKEET_INLINE Int8Layout(int outputs, int inputs)
+      : columns(round_up(outputs, kPanelColumns)),
+        depth(round_up(inputs, kRotationBlock)),
+        scales_offset(columns * depth),
+        sums_offset(scales_offset + columns * sizeof(float)),
+        bytes(sums_offset + columns * sizeof(int32_t)) {}
+
+  size_t columns;
+  size_t depth;
+  size_t scales_offset;
+  size_t sums_offset;
+  size_t bytes;
+};
+
+// What a weight format multiplies with.
+enum class InputFormat : uint8_t {
+  kFloat,
+  kRotated,  // Rotated int8 values, then one scale.
+  kGrouped,  // int8 values, then a scale per group, then the sum of each group's values.
+};
+
+PARAKEET_INLINE InputFormat input_format(WeightFormat format) {
+  if (format == WeightFormat::kF32 || format == WeightFormat::kF16) return InputFormat::kFloat;
+  return format == WeightFormat::kInt8 ? InputFormat::kRotated : InputFormat::kGrouped;
+}
+
+// The distance between prepared input rows: an odd number of cache lines, so that rows fall into different sets.
+PARAKEET_INLINE size_t prepared_stride(const Matrix& matrix) {
+  const size_t inputs = matrix.inputs;
+  size_t bytes = inputs * sizeof(float);
+  if (input_format(matrix.format) == InputFormat::kRotated) bytes = round_up(inputs, kRotationBlock) + sizeof(float);
+  if (input_format(matrix.format) == InputFormat::kGrouped) bytes = inputs + inputs / kInputGroup * 2 * sizeof(float);
+  return (divide_up(bytes, 64) | 1) * 64;
+}
+
+}  // namespace parakeet

@@ -1,0 +1,267 @@
+// One panel of a product with constant weights: getting each format's weights to a tile, and the sums to the output.
+#pragma once
+
+#include "kernels/block_formats.h"
+#include "kernels/kernels.h"
+#include "kernels/simd/math.h"
+#include "kernels/tiles.h"
+
+namespace parakeet::PARAKEET_ISA {
+
+// Applies the bias, activation and residual to sums that are kPanelColumns apart, and writes them out.
+template <Activation kActivation>
+void finish_rows(const PanelProduct& product, const float* sums, int first_row, int rows, int column, int columns) {
+  const float* bias = product.matrix->bias;
+  const Floats scale = splat(product.scale);
+  for (int row = first_row; row < first_row + rows; ++row, sums += kPanelColumns) {
+    const size_t offset = row * product.stride + column;
+    const float* residual = product.residual;
+    float* output = product.output + offset;
+    sweep(columns, [=](int i, auto lanes) PARAKEET_INLINE_LAMBDA {
+      Floats values = load(sums + i);
+      if (bias) values += lanes.read(bias + column + i);
+      if (kActivation == Activation::kRelu) values = relu(values);
+      if (kActivation == Activation::kSilu) values = silu(values);
+      lanes.write(output + i, residual ? fma(values, scale, lanes.read(residual + offset + i)) : values * scale);
+    });
+  }
+}
+
+inline void finish(const PanelProduct& product, const float* sums, int first_row, int rows, int column, int width) {
+  const int columns = smaller(width, product.matrix->outputs - column);
+  switch (product.activation) {
+    case Activation::kNone:
+      return finish_rows<Activation::kNone>(product, sums, first_row, rows, column, columns);
+    case Activation::kRelu:
+      return finish_rows<Activation::kRelu>(product, sums, first_row, rows, column, columns);
+    case Activation::kSilu:
+      return finish_rows<Activation::kSilu>(product, sums, first_row, rows, column, columns);
+  }
+}
+
+PARAKEET_INLINE int panel_width(const PanelProduct& product) {
+  return smaller(kPanelColumns, product.matrix->outputs - product.first_column);
+}
+
+// Paced to cover the next panel in the `steps` that each tile of this one takes.
+PARAKEET_INLINE Prefetcher prefetch_next_panel(const PanelProduct& product, size_t column_bytes, int tile_rows,
+                                               size_t steps) {
+  const size_t panel_bytes = column_bytes * kPanelColumns;
+  const size_t all_steps = steps * divide_up(product.rows, tile_rows) * (kPanelColumns / kTileColumns);
+  const auto here = reinterpret_cast<uintptr_t>(product.matrix->data) + product.first_column * column_bytes;
+  if (product.first_column + kPanelColumns >= product.matrix->outputs) return {here, 0};
+  return {here + panel_bytes, static_cast<size_t>(smaller(kStepBytes, (panel_bytes + all_steps - 1) / all_steps))};
+}
+
+// Rotated int8 weights, as the tile reads them.
+struct Int8Panel {
+  Strips<const int32_t> strips;
+  const float* scales;
+  const int32_t* sums;
+  int depth;
+};
+
+template <int kRows>
+__attribute__((noinline)) void rotated_tile(const Int8Panel& panel, int column, const uint8_t* inputs, size_t stride,
+                                            Prefetcher& prefetcher, float* __restrict sums) {
+  Prefetcher ahead = prefetcher;
+  int8_tile<kRows>(
+      inputs, stride, panel.strips.at(column), panel.strips.vector_stride(), panel.depth / 4, ahead,
+      [&](int v) PARAKEET_INLINE_LAMBDA {
+        return Ints(load<Words>(panel.sums + column + v * kLanes) * static_cast<uint32_t>(-kInputOffset));
+      },
+      [&](int r, int v, Floats values) PARAKEET_INLINE_LAMBDA {
+        const float input_scale = load<float>(inputs + r * stride + panel.depth);
+        store(sums + r * kPanelColumns + v * kLanes, values * input_scale * load(panel.scales + column + v * kLanes));
+      });
+  prefetcher = ahead;
+}
+
+inline void multiply_rotated(const PanelProduct& product, const Int8Panel& panel, Prefetcher prefetcher, float* sums) {
+  const size_t stride = prepared_stride(*product.matrix);
+  for (int column = 0; column < panel_width(product); column += kTileColumns) {
+    for_row_tiles<kInt8TileRows>(product.rows, [&](int row, auto height) {
+      rotated_tile<decltype(height)::value>(panel, column, product.prepared + row * stride, stride, prefetcher, sums);
+      finish(product, sums, row, height, product.first_column + column, kTileColumns);
+    });
+  }
+}
+
+inline void multiply_int8(const PanelProduct& product, float* scratch) {
+  const Int8Layout layout(product.matrix->outputs, product.matrix->inputs);
+  const uint8_t* data = product.matrix->data;
+  const Int8Panel panel{
+      {reinterpret_cast<const int32_t*>(data + product.first_column * layout.depth), layout.depth / 4 * kStripColumns},
+      reinterpret_cast<const float*>(data + layout.scales_offset) + product.first_column,
+      reinterpret_cast<const int32_t*>(data + layout.sums_offset) + product.first_column,
+      static_cast<int>(layout.depth)};
+  multiply_rotated(product, panel, prefetch_next_panel(product, layout.depth, kInt8TileRows, layout.depth / 4), scratch);
+}
+
+PARAKEET_INLINE Floats read_weights(const float* source, AllLanes lanes) { return lanes.read(source); }
+PARAKEET_INLINE Floats read_weights(const float* source, FirstLanes lanes) { return lanes.read(source); }
+PARAKEET_INLINE Floats read_weights(const uint16_t* source, AllLanes /*lanes*/) { return load_halves(source); }
+PARAKEET_INLINE Floats read_weights(const uint16_t* source, FirstLanes lanes) {
+  uint16_t halves[kLanes] = {};
+  __builtin_memcpy(halves, source, smaller(lanes.count, kLanes) * sizeof(uint16_t));
+  return load_halves(halves);
+}
+
+// Weights of float, or of uint16_t for f16.
+template <class Weight>
+void multiply_dense(const PanelProduct& product, float* scratch) {
+  const size_t inputs = product.matrix->inputs;
+  const auto* weights = reinterpret_cast<const Weight*>(product.matrix->data) + product.first_column * inputs;
+  const int width = panel_width(product);
+  float* sums = scratch + kDepthBlock * kPanelColumns;
+  Prefetcher prefetcher = prefetch_next_panel(product, inputs * sizeof(Weight), kFloatTileRows, inputs);
+  for (int first = 0; first < product.matrix->inputs; first += kDepthBlock) {
+    const int depth = smaller(kDepthBlock, product.matrix->inputs - first);
+    const Strips<float> strips{scratch, static_cast<size_t>(depth) * kStripColumns};
+    for (int column = 0; column < width; column += kStripColumns) {
+      const Weight* rows = weights + column * inputs + first;
+      pack_strip(width - column, depth, strips.at(column), [=](int row, int step, auto lanes) PARAKEET_INLINE_LAMBDA {
+        return read_weights(rows + row * inputs + step, lanes);
+      });
+    }
+    const FloatOperands operands{reinterpret_cast<const float*>(product.prepared) + first,
+                                 prepared_stride(*product.matrix) / sizeof(float),
+                                 depth,
+                                 sums,
+                                 kPanelColumns,
+                                 first > 0};
+    multiply_floats(operands, product.rows, strips, width, prefetcher);
+  }
+  finish(product, sums, 0, product.rows, product.first_column, width);
+}
+
+// One depth block of a panel of ggml blocks, unpacked into strips.
+template <class Block>
+struct GroupedPanel {
+  static constexpr int kGroups = kDepthBlock / Block::kGroup;
+  static constexpr int kGroupSteps = Block::kGroup / 4;
+  static constexpr size_t kValueStride = kDepthBlock / 4 * kStripColumns;
+  static constexpr size_t kGroupStride = kGroups * kStripColumns;
+  static constexpr int kStrips = kPanelColumns / kStripColumns;
+
+  int32_t values[kStrips * kValueStride];
+  float scales[kStrips * kGroupStride];
+  float minimums[kStrips * kGroupStride];
+  int32_t starts[kStrips * kGroupStride];
+  // One strip's columns, decoded but not yet transposed.
+  int32_t decoded_values[kStripColumns][kDepthBlock / 4];
+  float decoded_scales[kStripColumns][kGroups];
+  float decoded_minimums[kStripColumns][kGroups];
+
+  void unpack_strip(int strip, const uint8_t* rows, size_t row_bytes, int count, int depth) {
+    for (int row = 0; row < count; ++row) {
+      const uint8_t* block = rows + row * row_bytes;
+      for (int first = 0; first < depth; first += Block::kSize, block += Block::kBytes) {
+        const int group = first / Block::kGroup;
+        Block::decode(block, {reinterpret_cast<uint8_t*>(decoded_values[row]) + first, decoded_scales[row] + group,
+                              decoded_minimums[row] + group});
+      }
+    }
+    const int groups = depth / Block::kGroup;
+    pack_rows(decoded_values, kDepthBlock / 4, count, depth / 4, values + strip * kValueStride);
+    pack_rows(decoded_scales, kGroups, count, groups, scales + strip * kGroupStride);
+    if (Block::kHasMinimum) pack_rows(decoded_minimums, kGroups, count, groups, minimums + strip * kGroupStride);
+    if (kInputOffset != 0) cancel_input_offset(strip, groups);
+  }
+
+  void cancel_input_offset(int strip, int groups) {
+    const auto zeros = dot_inputs(static_cast<int32_t>(kInputOffset * 0x01010101U));
+    for (int group = 0; group < groups; ++group) {
+      for (int lane = 0; lane < kStripColumns; lane += kLanes) {
+        const int32_t* source = values + strip * kValueStride + group * kGroupSteps * kStripColumns + lane;
+        Ints sum{};
+        for (int step = 0; step < kGroupSteps; ++step) {
+          sum = dot(sum, zeros, dot_weights(load<Ints>(source + step * kStripColumns)));
+        }
+        store(starts + strip * kGroupStride + group * kStripColumns + lane, -sum);
+      }
+    }
+  }
+
+  // Adds the products of `depth` inputs from `first` on to the sums. `inputs` is a whole prepared row of `width`.
+  template <int kRows>
+  __attribute__((noinline)) void tile(int column, const uint8_t* inputs, size_t stride, int width, int first, int depth,
+                                      Prefetcher& prefetcher, float* __restrict sums) const {
+    const Strips<const int32_t> weights{values, kValueStride};
+    const Strips<const float> layout{scales, kGroupStride};
+    const size_t sums_after_scales = width / kInputGroup * sizeof(float);
+    Prefetcher ahead = prefetcher;
+    for (int group = 0; group < depth / Block::kGroup; ++group) {
+      const int input = first + group * Block::kGroup;
+      const uint8_t* input_scales = inputs + width + input / kInputGroup * sizeof(float);
+      const size_t here = layout.at(column, group) - scales;
+      int8_tile<kRows>(
+          inputs + input, stride, weights.at(column, group * kGroupSteps), weights.vector_stride(), kGroupSteps, ahead,
+          [&](int v) PARAKEET_INLINE_LAMBDA { return load<Ints>(starts + here + v * layout.vector_stride()); },
+          [&](int r, int v, Floats products) PARAKEET_INLINE_LAMBDA {
+            const size_t at = here + v * layout.vector_stride();
+            products *= load(scales + at);
+            if (Block::kHasMinimum) {
+              const float input_sum = load<float>(input_scales + r * stride + sums_after_scales);
+              products = fma(-load(minimums + at), splat(input_sum), products);
+            }
+            float* sum = sums + r * kPanelColumns + v * kLanes;
+            store(sum, fma(products, splat(load<float>(input_scales + r * stride)), load(sum)));
+          });
+    }
+    prefetcher = ahead;
+  }
+};
+
+template <class Block>
+void multiply_grouped(const PanelProduct& product, float* scratch) {
+  static_assert(sizeof(GroupedPanel<Block>) <= sizeof(float) * kDepthBlock * kPanelColumns);
+  auto& panel = *reinterpret_cast<GroupedPanel<Block>*>(scratch);
+  float* sums = scratch + kDepthBlock * kPanelColumns;
+  __builtin_memset(sums, 0, sizeof(float) * product.rows * kPanelColumns);
+  const int inputs = product.matrix->inputs;
+  const int width = panel_width(product);
+  const size_t row_bytes = static_cast<size_t>(inputs) / Block::kSize * Block::kBytes;
+  const size_t stride = prepared_stride(*product.matrix);
+  Prefetcher prefetcher = prefetch_next_panel(product, row_bytes, kInt8TileRows, inputs / 4);
+  for (int first = 0; first < inputs; first += kDepthBlock) {
+    const int depth = smaller(kDepthBlock, inputs - first);
+    const uint8_t* blocks = product.matrix->data + product.first_column * row_bytes + first / Block::kSize * Block::kBytes;
+    for (int column = 0; column < round_up(width, kTileColumns); column += kStripColumns) {
+      const int count = larger(0, smaller(kStripColumns, width - column));
+      panel.unpack_strip(column / kStripColumns, blocks + (count > 0 ? column * row_bytes : 0), row_bytes, count, depth);
+    }
+    for (int column = 0; column < width; column += kTileColumns) {
+      for_row_tiles<kInt8TileRows>(product.rows, [&](int row, auto height) {
+        panel.template tile<decltype(height)::value>(column, product.prepared + row * stride, stride, inputs, first, depth,
+                                                     prefetcher, sums + row * kPanelColumns + column);
+      });
+    }
+  }
+  finish(product, sums, 0, product.rows, product.first_column, width);
+}
+
+inline void multiply_panel(const PanelProduct& product, float* scratch) {
+  switch (product.matrix->format) {
+    case WeightFormat::kInt8:
+      return multiply_int8(product, scratch);
+    case WeightFormat::kF32:
+      return multiply_dense<float>(product, scratch);
+    case WeightFormat::kF16:
+      return multiply_dense<uint16_t>(product, scratch);
+    case WeightFormat::kQ8_0:
+      return multiply_grouped<BlockQ8>(product, scratch);
+    case WeightFormat::kQ5_0:
+      return multiply_grouped<BlockQ5>(product, scratch);
+    case WeightFormat::kQ4_0:
+      return multiply_grouped<BlockQ4>(product, scratch);
+    case WeightFormat::kQ6_K:
+      return multiply_grouped<BlockQ6>(product, scratch);
+    case WeightFormat::kQ5_K:
+      return multiply_grouped<BlockK<true>>(product, scratch);
+    case WeightFormat::kQ4_K:
+      return multiply_grouped<BlockK<false>>(product, scratch);
+  }
+}
+
+}  // namespace parakeet::PARAKEET_ISA
