@@ -34,4 +34,9 @@ class OptionError : public Error {
   using Error::Error;
 };
 
+class Cancelled : public Error {
+ public:
+  Cancelled() : Error("cancelled") {}
+};
+
 }  // namespace parakeet

@@ -3,6 +3,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/errors.h"
 #include "base/platform.h"
 
 namespace parakeet {
@@ -10,7 +11,6 @@ namespace {
 
 constexpr std::chrono::microseconds kSpinTime{20};
 constexpr std::chrono::microseconds kYieldTime{300};
-constexpr std::chrono::milliseconds kPollInterval{50};
 
 }  // namespace
 
@@ -68,16 +68,14 @@ void ThreadPool::stop() {
   for (std::thread& helper : helpers_) helper.join();
 }
 
-void ThreadPool::poll_if_due() {
-  if (!poll_ || Clock::now() < next_poll_) return;
-  poll_();
-  next_poll_ = Clock::now() + kPollInterval;
+void ThreadPool::check_cancelled() const {
+  if (cancelled_ && cancelled_->load(std::memory_order_relaxed)) throw Cancelled();
 }
 
 void ThreadPool::dispatch(int count, const void* context, Call call) {
   if (count <= 1 || helpers_.empty()) {
     for (int task = 0; task < count; ++task) {
-      poll_if_due();
+      check_cancelled();
       call(context, task, 0);
     }
     return;
@@ -117,7 +115,7 @@ void ThreadPool::drain(int thread) {
       ++finished;
       if (failed_.load(std::memory_order_relaxed)) continue;
       try {
-        if (thread == 0) poll_if_due();
+        check_cancelled();
         call_(context_, task, thread);
       } catch (...) {
         if (!failed_.exchange(true)) failure_ = std::current_exception();

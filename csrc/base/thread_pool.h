@@ -5,15 +5,11 @@
 #include <condition_variable>
 #include <cstdint>
 #include <exception>
-#include <functional>
 #include <mutex>
 #include <thread>
 #include <vector>
 
 namespace parakeet {
-
-// Called every few tens of milliseconds on the thread that started the work. It cancels by throwing.
-using Poll = std::function<void()>;
 
 // Shares numbered tasks between the calling thread and some helpers. One caller at a time.
 //
@@ -28,8 +24,8 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
 
   int size() const { return static_cast<int>(runs_.size()); }
-  void set_poll(Poll poll) { poll_ = std::move(poll); }
-  void poll_if_due();
+  // While this flag is set, `run` throws Cancelled instead of starting a task. It may be null.
+  void watch(const std::atomic<bool>* cancelled) { cancelled_ = cancelled; }
 
   // Calls body(task, thread) for each task below `count`. After an exception the remaining tasks are skipped.
   template <class Body>
@@ -63,14 +59,14 @@ class ThreadPool {
   };
 
   void dispatch(int count, const void* context, Call call);
+  void check_cancelled() const;
   void serve(int thread);
   void drain(int thread);
   void stop();
 
   std::vector<Run> runs_;
   std::vector<std::thread> helpers_;
-  Poll poll_;
-  Clock::time_point next_poll_;
+  const std::atomic<bool>* cancelled_ = nullptr;
   std::exception_ptr failure_;
   Gate work_posted_;
   Gate work_done_;

@@ -1,0 +1,48 @@
+#include "pipeline/engine.h"
+
+#include "bindings/bindings.h"
+#include "ops/weight_formats.h"
+
+namespace parakeet {
+namespace {
+
+std::vector<std::string> decoders(const Engine& engine) {
+  const Model& model = engine.model();
+  std::vector<std::string> names;
+  if (model.transducer) names.emplace_back(model.transducer->durations().empty() ? "rnnt" : "tdt");
+  if (model.ctc_head) names.emplace_back("ctc");
+  return names;
+}
+
+}  // namespace
+
+void bind_engine(py::module_& module) {
+  py::class_<Engine>(module, "Engine")
+      .def(py::init<const std::string&, const std::string&, int>(), py::call_guard<py::gil_scoped_release>())
+      .def_property_readonly("device", &Engine::device_name)
+      .def_property_readonly("threads", &Engine::threads)
+      .def_property_readonly("decoders", decoders)
+      .def_property_readonly("kernels", [](const Engine& self) { return self.kernels().name; })
+      .def_property_readonly("sample_rate", [](const Engine& self) { return self.model().front_end.sample_rate(); })
+      .def_property_readonly("width", [](const Engine& self) { return self.model().encoder.width(); })
+      .def_property_readonly("layers", [](const Engine& self) { return self.model().encoder.layer_count(); })
+      .def_property_readonly("vocabulary_size", [](const Engine& self) { return self.model().vocabulary.size(); })
+      .def_property_readonly("quant", [](const Engine& self) { return format_info(self.model().encoder.format()).name; });
+
+  module.attr("FORMAT_VERSION") = kFormatVersion;
+  module.attr("MOST_THREADS") = kMostThreads;
+  module.def("usable_processors", usable_processors, py::arg("root") = "");
+  module.def("kernel_sets", [] {
+    std::vector<std::string> names;
+    for (const Kernels* kernels : supported_kernels()) names.emplace_back(kernels->name);
+    return names;
+  });
+  module.def("selected_kernels", [] { return select_kernels().name; });
+  module.def("gpus", [] {
+    std::vector<std::pair<std::string, std::string>> gpus;
+    for (const DeviceInfo& gpu : list_gpus()) gpus.emplace_back(gpu.name, gpu.description);
+    return gpus;
+  });
+}
+
+}  // namespace parakeet

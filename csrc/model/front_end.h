@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "model/gguf_file.h"
+#include "ops/cpu.h"
+
+namespace parakeet {
+
+// Mono audio at the model's rate.
+struct Clip {
+  const float* samples;
+  int64_t count;
+};
+
+// NeMo's normalised log-mel features.
+class FrontEnd {
+ public:
+  explicit FrontEnd(const GgufFile& file);
+  FrontEnd(const FrontEnd&) = delete;
+  FrontEnd& operator=(const FrontEnd&) = delete;
+
+  int sample_rate() const { return sample_rate_; }
+  int hop() const { return plan_.hop; }
+  int mels() const { return plan_.mels; }
+  const MelPlan& plan() const { return plan_; }
+
+  // One frame for each whole hop of each clip.
+  std::vector<Frames> operator()(Cpu& cpu, const std::vector<Clip>& clips) const;
+
+ private:
+  int sample_rate_;
+  bool normalise_;
+  MelPlan plan_{};
+  std::vector<float> window_;
+  std::vector<float> twiddles_;
+  std::vector<int> bit_reversed_;
+  std::vector<MelFilter> filters_;
+};
+
+}  // namespace parakeet

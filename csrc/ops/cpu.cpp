@@ -1,0 +1,97 @@
+#include "ops/cpu.h"
+
+#include <algorithm>
+
+namespace parakeet {
+namespace {
+
+constexpr int kFewestRowsToSplit = 24;
+constexpr int kTasksPerThread = 4;
+
+// One block of rows of a Linear.
+class BlockProduct {
+ public:
+  BlockProduct(const Kernels& kernels, const Linear& linear, uint8_t* prepared, float* output, const float* residual)
+      : kernels_(kernels),
+        linear_(linear),
+        prepared_(prepared),
+        output_(output),
+        residual_(residual),
+        stride_(prepared_stride(linear.matrices.front())) {}
+
+  int panels() const {
+    int count = 0;
+    for (const Matrix& matrix : linear_.matrices) count += divide_up(matrix.outputs, kPanelColumns);
+    return count;
+  }
+
+  void prepare(const float* input, size_t row, float* scratch) const {
+    kernels_.prepare_row(linear_.matrices.front(), input + row * linear_.inputs(),
+                         linear_.norm.gain ? &linear_.norm : nullptr, prepared_ + row * stride_, scratch);
+  }
+
+  void multiply(int panel, size_t first_row, int rows, float* scratch) const {
+    const size_t width = linear_.outputs();
+    size_t offset = first_row * width;
+    const Matrix* matrix = linear_.matrices.data();
+    for (; panel * kPanelColumns >= matrix->outputs; ++matrix) {
+      panel -= divide_up(matrix->outputs, kPanelColumns);
+      offset += matrix->outputs;
+    }
+    kernels_.multiply_panel({matrix, panel * kPanelColumns, prepared_ + first_row * stride_, rows, linear_.activation,
+                             linear_.scale, residual_ ? residual_ + offset : nullptr, output_ + offset, width},
+                            scratch);
+  }
+
+ private:
+  const Kernels& kernels_;
+  const Linear& linear_;
+  uint8_t* prepared_;
+  float* output_;
+  const float* residual_;
+  size_t stride_;
+};
+
+size_t task_floats(const Linear& linear, int rows) {
+  return std::max(prepare_scratch_floats(linear.inputs()), product_scratch_floats(rows));
+}
+
+size_t prepared_bytes(const Linear& linear, int rows) { return prepared_stride(linear.matrices.front()) * rows; }
+
+}  // namespace
+
+void Cpu::linear(const Linear& linear, const float* input, int rows, float* output, const float* residual) {
+  for_blocks(rows, kRowBlock, [&](size_t first, int count) {
+    const size_t offset = first * linear.outputs();
+    const BlockProduct product(kernels_, linear, prepared_.reserve<uint8_t>(prepared_bytes(linear, count)),
+                               output + offset, residual ? residual + offset : nullptr);
+    const size_t floats = task_floats(linear, count);
+    {
+      const Profile::Scope scope(profile_, Stage::kNormsAndQuantising);
+      const float* block = input + first * linear.inputs();
+      for_rows(count, [&](int row, int thread) { product.prepare(block, row, scratch(thread, floats)); });
+    }
+    const Profile::Scope scope(profile_, Stage::kProducts);
+    // Many threads need more tasks than a narrow matrix has panels.
+    const int panels = product.panels();
+    const int splits = std::clamp(kTasksPerThread * pool_.size() / panels, 1, std::max(1, count / kFewestRowsToSplit));
+    pool_.run(panels * splits, [&](int task, int thread) {
+      const int begin = count * (task % splits) / splits;
+      const int end = count * (task % splits + 1) / splits;
+      product.multiply(task / splits, begin, end - begin, scratch(thread, floats));
+    });
+  });
+}
+
+size_t Cpu::serial_linear_floats(const Linear& linear, int rows) {
+  return task_floats(linear, rows) + prepared_bytes(linear, rows) / sizeof(float);
+}
+
+void Cpu::serial_linear(const Linear& linear, const float* input, int rows, float* output, float* scratch) const {
+  auto* prepared = reinterpret_cast<uint8_t*>(scratch + task_floats(linear, rows));
+  const BlockProduct product(kernels_, linear, prepared, output, nullptr);
+  for (int row = 0; row < rows; ++row) product.prepare(input, row, scratch);
+  for (int panel = 0; panel < product.panels(); ++panel) product.multiply(panel, 0, rows, scratch);
+}
+
+}  // namespace parakeet

@@ -1,0 +1,64 @@
+#include "ops/graph_runner.h"
+
+#include <ggml-cpu.h>
+
+#include <utility>
+
+#include "base/errors.h"
+
+namespace parakeet {
+
+void silence_ggml() {
+  ggml_log_set([](ggml_log_level /*level*/, const char* /*text*/, void* /*context*/) {}, nullptr);
+}
+
+GraphRunner::GraphRunner(ggml_backend_ptr backend) : backend_(std::move(backend)) {
+  if (!backend_) throw std::bad_alloc();
+}
+
+GraphRunner GraphRunner::on_one_cpu_thread() {
+  GraphRunner runner{ggml_backend_ptr(ggml_backend_cpu_init())};
+  ggml_backend_cpu_set_n_threads(runner.backend(), 1);
+  return runner;
+}
+
+ggml_context* GraphRunner::begin(size_t tensors) {
+  context_.reset();
+  capacity_ = tensors;
+  const size_t bytes = tensors * ggml_tensor_overhead() + ggml_graph_overhead_custom(tensors, false);
+  context_.reset(ggml_init({bytes, descriptions_.reserve<uint8_t>(bytes), true}));
+  return context_.get();
+}
+
+void GraphRunner::run(ggml_tensor* output, const std::function<void()>& fill_inputs) {
+  ggml_cgraph* graph = ggml_new_graph_custom(context_.get(), capacity_, false);
+  ggml_set_output(output);
+  if (output->view_src) ggml_set_output(output->view_src);
+  ggml_build_forward_expand(graph, output);
+  for (int index = 0; index < ggml_graph_n_nodes(graph); ++index) {
+    const ggml_tensor* node = ggml_graph_node(graph, index);
+    if (!ggml_backend_supports_op(backend(), node)) {
+      throw OptionError(ggml_backend_name(backend()), " cannot run this model: it lacks ", ggml_op_desc(node));
+    }
+  }
+
+  if (!allocator_) allocator_.reset(ggml_gallocr_new(ggml_backend_get_default_buffer_type(backend())));
+  if (!ggml_gallocr_reserve(allocator_.get(), graph) || !ggml_gallocr_alloc_graph(allocator_.get(), graph)) {
+    release();
+    throw std::bad_alloc();
+  }
+  held_bytes_ = ggml_gallocr_get_buffer_size(allocator_.get(), 0);
+  fill_inputs();
+  const ggml_status status = ggml_backend_graph_compute(backend(), graph);
+  if (status == GGML_STATUS_ALLOC_FAILED) throw std::bad_alloc();
+  if (status != GGML_STATUS_SUCCESS) throw Error(ggml_backend_name(backend()), ": ", ggml_status_to_string(status));
+}
+
+size_t GraphRunner::held_bytes() const { return held_bytes_; }
+
+void GraphRunner::release() {
+  allocator_.reset();
+  held_bytes_ = 0;
+}
+
+}  // namespace parakeet

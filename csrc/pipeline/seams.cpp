@@ -1,0 +1,78 @@
+#include "pipeline/seams.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cstdlib>
+
+namespace parakeet {
+namespace {
+
+// A window's edge changes a word's case and punctuation. Only ASCII is folded: other words seldom lack a neighbour
+// that matches as it is.
+std::string folded(const Word& word) {
+  std::string text;
+  for (const unsigned char byte : word.text) {
+    if (byte >= 0x80 || std::isalnum(byte)) text += static_cast<char>(byte < 0x80 ? std::tolower(byte) : byte);
+  }
+  return text;
+}
+
+void confine(Word& word, int64_t start, int64_t end) {
+  for (Token& token : word.tokens) {
+    token.start = std::clamp(token.start, start, end);
+    token.end = std::clamp(token.end, start, end);
+  }
+}
+
+// The model's durations run on into pauses.
+void keep_on_sound(const Window& window, Word& word) {
+  const int64_t begin = word.start() - window.start;
+  const int64_t end = word.end() - window.start;
+  const int64_t first = window.activity.first_sound(begin, end);
+  const int64_t last = window.activity.last_sound(begin, end);
+  if (first < last) confine(word, window.start + first, window.start + last);
+}
+
+}  // namespace
+
+Words Stitcher::add(const Window& window, Words words) {
+  for (Word& word : words) keep_on_sound(window, word);
+  words = join(words);
+  for (Word& word : words) {
+    confine(word, final_until_, INT64_MAX);
+    final_until_ = word.end();
+  }
+  const int64_t overlap = std::max<int64_t>(0, window.end() - window.cut);
+  const auto shared = std::find_if(words.begin(), words.end(),
+                                   [&](const Word& word) { return overlap > 0 && word.end() > window.cut - overlap; });
+  held_.assign(shared, words.end());
+  words.erase(shared, words.end());
+  if (!held_.empty()) final_until_ = held_.front().start();
+  cut_ = window.cut;
+  return words;
+}
+
+// Changes over at the word nearest the cut that both windows heard alike, or else at the cut.
+Words Stitcher::join(const Words& later) const {
+  const auto before_cut = [&](const Word& word) { return word.start() + word.end() < 2 * cut_; };
+  auto held_end = std::partition_point(held_.begin(), held_.end(), before_cut);
+  auto later_begin = std::partition_point(later.begin(), later.end(), before_cut);
+  int64_t best = INT64_MAX;
+  for (auto ours = held_.begin(); ours != held_.end(); ++ours) {
+    for (auto theirs = later.begin(); theirs != later.end() && theirs->start() <= ours->start() + tolerance_; ++theirs) {
+      const int64_t apart = std::abs(theirs->start() - ours->start());
+      // Weighing the disagreement keeps a repeated word from pairing with its twin.
+      const int64_t cost = std::abs((ours->start() + ours->end()) / 2 - cut_) + 8 * apart;
+      if (apart > tolerance_ || cost >= best || folded(*ours) != folded(*theirs)) continue;
+      best = cost;
+      const int keep_ours = before_cut(*ours) ? 1 : 0;
+      held_end = ours + keep_ours;
+      later_begin = theirs + keep_ours;
+    }
+  }
+  Words joined(held_.begin(), held_end);
+  joined.insert(joined.end(), later_begin, later.end());
+  return joined;
+}
+
+}  // namespace parakeet

@@ -1,0 +1,154 @@
+#include "pipeline/transcriber.h"
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+#include <utility>
+
+#include "base/errors.h"
+#include "pipeline/repair.h"
+
+namespace parakeet {
+namespace {
+
+// The decoder steps through all of a batch's windows at once, so a batch holds several encoder passes.
+constexpr int kPassesPerBatch = 4;
+constexpr int kLeastFramesPerWindow = 16;  // What an empty window counts for, so that the queue stays bounded.
+constexpr int kSeamToleranceFrames = 4;
+constexpr float kLargestSample = 1e12F;  // Its power still fits a float.
+
+void check_samples(const Engine& engine, Clip block, int64_t position) {
+  const auto is_bad = [](float sample) { return !(std::abs(sample) <= kLargestSample); };
+  const float* end = block.samples + block.count;
+  // Counting vectorises, and finding does not.
+  if (std::count_if(block.samples, end, is_bad) == 0) return;
+  const float* bad = std::find_if(block.samples, end, is_bad);
+  const double seconds = static_cast<double>(position + (bad - block.samples)) / engine.model().front_end.sample_rate();
+  throw AudioError(std::isnan(*bad) ? "a NaN" : "an infinite or absurdly large", " sample at ", std::fixed,
+                   std::setprecision(2), seconds, " s");
+}
+
+int64_t queue_cost(const Engine& engine, const Window& window) {
+  return std::max<int64_t>(window.length(), int64_t{kLeastFramesPerWindow} * engine.model().frame_samples());
+}
+
+}  // namespace
+
+Transcriber::Transcriber(Engine& engine, const TranscriberOptions& options)
+    : engine_(engine), options_(options), head_(engine.head_named(options.decoder)) {
+  const int context = options.attention_context.value_or(1);
+  if (context < 1) throw OptionError("attention_context is ", context, ", but must be at least 1");
+}
+
+void Transcriber::feed(Clip block) {
+  check_samples(engine_, block, fed_);
+  fed_ += block.count;
+  if (options_.single_pass) {
+    whole_recording_.insert(whole_recording_.end(), block.samples, block.samples + block.count);
+    return;
+  }
+  if (!planner_) planner_.emplace(engine_, options_.rules);
+  planner_->feed(block);
+  while (std::optional<Window> window = planner_->next()) enqueue(std::move(*window));
+}
+
+void Transcriber::end_recording() {
+  Window last;
+  last.samples = std::exchange(whole_recording_, {});
+  last.cut = std::exchange(fed_, 0);
+  last.ends_recording = true;
+  if (planner_) {
+    planner_->finish();
+    for (last = planner_->next().value(); !last.ends_recording; last = planner_->next().value()) enqueue(std::move(last));
+    planner_.reset();
+  }
+  enqueue(std::move(last));
+  passages_to_skip_ = 0;
+}
+
+void Transcriber::enqueue(Window window) {
+  if (passages_to_skip_ > 0 && !window.ends_recording) {
+    if (--passages_to_skip_ > 0) return;
+    window.muted = true;
+  }
+  queued_samples_ += queue_cost(engine_, window);
+  queue_.push_back(std::move(window));
+}
+
+int64_t Transcriber::batch_samples() const {
+  return int64_t{kPassesPerBatch} * engine_.pass_frames() * engine_.model().frame_samples();
+}
+
+bool Transcriber::has_full_batch() const { return queued_samples_ >= batch_samples(); }
+
+Batch Transcriber::take_batch() {
+  Batch batch;
+  for (int64_t taken = 0; !queue_.empty() && taken < batch_samples(); queue_.pop_front()) {
+    const int64_t cost = queue_cost(engine_, queue_.front());
+    taken += cost;
+    queued_samples_ -= cost;
+    batch.windows.push_back(std::move(queue_.front()));
+  }
+  return batch;
+}
+
+std::vector<Passage> Transcriber::run(Batch& batch) {
+  std::vector<Window> windows = std::move(batch.windows);
+  Call call(engine_, &cancelled_);
+  std::vector<Passage> passages = options_.single_pass ? run_single_passes(call, windows) : run_windows(call, windows);
+  call.profile().add_to(stage_seconds_);
+  return passages;
+}
+
+std::vector<Frames> Transcriber::features(Call& call, const std::vector<Window>& windows) const {
+  std::vector<Clip> clips;
+  clips.reserve(windows.size());
+  for (const Window& window : windows) clips.push_back(window.clip());
+  return call.features(clips);
+}
+
+std::vector<Emissions> Transcriber::recognise(Call& call, std::vector<Frames> features) const {
+  return call.decode(call.encode(std::move(features), head_, options_.attention_context), head_);
+}
+
+std::vector<Passage> Transcriber::run_single_passes(Call& call, std::vector<Window>& windows) const {
+  std::vector<Frames> heard = features(call, windows);
+  for (Window& window : windows) window.samples = std::vector<float>();  // Before the encoder's peak of memory.
+  std::vector<Passage> passages;
+  for (const Emissions& emissions : recognise(call, std::move(heard))) {
+    Words words = nemo_words(engine_.model(), head_, emissions);
+    std::string text = nemo_text(engine_.model(), words);
+    passages.push_back({std::move(text), std::move(words), windows[passages.size()].cut, true});
+  }
+  return passages;
+}
+
+std::vector<Passage> Transcriber::run_windows(Call& call, const std::vector<Window>& windows) {
+  std::vector<Words> heard = hear_with_repairs(engine_, options_.rules, windows, [&](const std::vector<Window>& some) {
+    std::vector<Words> words;
+    for (const Emissions& emissions : recognise(call, features(call, some))) {
+      const Window& window = some[words.size()];
+      words.push_back(clean_words(engine_.model(), emissions, window.start, window.end()));
+    }
+    return words;
+  });
+  std::vector<Passage> passages;
+  for (size_t index = 0; index < windows.size(); ++index) {
+    const Window& window = windows[index];
+    if (!stitcher_) stitcher_.emplace(int64_t{kSeamToleranceFrames} * engine_.model().frame_samples());
+    Passage passage{"", stitcher_->add(window, std::move(heard[index])), window.cut, window.ends_recording};
+    for (const Word& word : passage.words) passage.text += (passage.text.empty() ? "" : " ") + word.text;
+    if (window.ends_recording) stitcher_.reset();
+    if (!window.muted) passages.push_back(std::move(passage));
+  }
+  return passages;
+}
+
+Frames Transcriber::embed(Clip clip) {
+  check_samples(engine_, clip, 0);
+  Call call(engine_, &cancelled_);
+  std::vector<Frames> encoded = call.encode(call.features({clip}), Head::kNone, options_.attention_context);
+  return encoded.front().count() > 0 ? std::move(encoded.front()) : Frames(0, engine_.model().encoder.width());
+}
+
+}  // namespace parakeet

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <deque>
+
+#include "pipeline/seams.h"
+
+namespace parakeet {
+
+struct TranscriberOptions {
+  bool single_pass = false;
+  std::string decoder;
+  std::optional<int> attention_context;
+  WindowRules rules;
+};
+
+// What one window adds to its recording.
+struct Passage {
+  std::string text;
+  Words words;
+  int64_t done;  // Samples of the recording that are dealt with.
+  bool ends_recording;
+};
+
+struct Batch {
+  std::vector<Window> windows;
+};
+
+// The one pipeline: recordings go in block by block, one after another, and passages come out in order.
+// One thread may `run` batches, in the order in which they were taken, while another calls the rest.
+class Transcriber {
+ public:
+  Transcriber(Engine& engine, const TranscriberOptions& options);
+
+  int sample_rate() const { return engine_.model().front_end.sample_rate(); }
+
+  // Leaves out the first passages of the next recording, which an earlier run has given.
+  void skip_passages(int count) { passages_to_skip_ = count; }
+  void feed(Clip block);
+  void end_recording();
+
+  bool has_work() const { return !queue_.empty(); }
+  bool has_full_batch() const;
+  Batch take_batch();
+
+  std::vector<Passage> run(Batch& batch);
+  // The encoder's output for a whole clip.
+  Frames embed(Clip clip);
+  // Makes `run` and `embed` throw soon. Any thread may call it.
+  void cancel() { cancelled_ = true; }
+  const StageSeconds& stage_seconds() const { return stage_seconds_; }
+
+ private:
+  void enqueue(Window window);
+  int64_t batch_samples() const;
+  std::vector<Frames> features(Call& call, const std::vector<Window>& windows) const;
+  std::vector<Emissions> recognise(Call& call, std::vector<Frames> features) const;
+  std::vector<Passage> run_single_passes(Call& call, std::vector<Window>& windows) const;
+  std::vector<Passage> run_windows(Call& call, const std::vector<Window>& windows);
+
+  Engine& engine_;
+  const TranscriberOptions options_;
+  const Head head_;
+  std::atomic<bool> cancelled_{false};
+
+  std::optional<WindowPlanner> planner_;
+  std::vector<float> whole_recording_;
+  int64_t fed_ = 0;
+  int passages_to_skip_ = 0;
+  std::deque<Window> queue_;
+  int64_t queued_samples_ = 0;
+
+  std::optional<Stitcher> stitcher_;
+  StageSeconds stage_seconds_{};
+};
+
+}  // namespace parakeet

@@ -1,0 +1,37 @@
+// From a decoder's emissions to timed words.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "pipeline/engine.h"
+
+namespace parakeet {
+
+// Times count samples from the start of the recording.
+struct Token {
+  int id;
+  std::string text;
+  int64_t start;
+  int64_t end;
+  float confidence;
+};
+
+struct Word {
+  std::string text;
+  std::vector<Token> tokens;
+
+  int64_t start() const { return tokens.front().start; }
+  int64_t end() const { return tokens.back().end; }
+  float confidence() const;
+};
+using Words = std::vector<Word>;
+
+// NeMo's words and times, and its text, which is not always those words with spaces between.
+Words nemo_words(const Model& model, Head head, const Emissions& emissions);
+std::string nemo_text(const Model& model, const Words& words);
+
+// Words without markup, timed where they were heard, in order and inside the clip that they came from.
+Words clean_words(const Model& model, const Emissions& emissions, int64_t clip_start, int64_t clip_end);
+
+}  // namespace parakeet

@@ -1,0 +1,3 @@
+from parakeet_cpp.cli import main
+
+main()

@@ -1,0 +1,70 @@
+"""One input, whatever its kind."""
+
+import io
+import os
+import warnings
+from collections.abc import Generator, Iterator
+from typing import Any, BinaryIO, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from parakeet_cpp.audio.encoded import Findings, decode
+from parakeet_cpp.audio.samples import BLOCK_SECONDS, Block, Floats, checked_rate, to_mono
+from parakeet_cpp.errors import AudioError, AudioWarning, OptionError
+
+Audio: TypeAlias = "str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | ArrayLike"
+
+_MOST_CHANNELS = 64
+
+
+class Recording:
+    """A path, an encoded file as bytes or a stream, or an array. Nothing is opened until it is read."""
+
+    def __init__(self, audio: Audio, sample_rate: int, channel: int | None) -> None:
+        if channel is not None and channel < 0:
+            raise OptionError(f"channel is {channel}, but channels are counted from 0")
+        self._audio = audio
+        self._sample_rate = sample_rate
+        self._channel = channel
+        self.findings = Findings()
+        path = audio if isinstance(audio, str | os.PathLike) else getattr(audio, "name", None)
+        self.name = os.fsdecode(path) if isinstance(path, str | os.PathLike) else "audio"
+
+    def read(self, rate: int) -> Generator[Floats]:
+        """Yield mono samples at `rate`."""
+        audio, self._audio = self._audio, b""  # A queue of recordings must not keep their arrays alive.
+        yield from to_mono(self._blocks(audio), self._channel, rate)
+        if self.findings.damage:
+            warnings.warn(f"{self.name}: {self.findings.damage}", AudioWarning, stacklevel=1)
+
+    def _blocks(self, audio: Audio) -> Iterator[Block]:
+        if isinstance(audio, str | os.PathLike):
+            with open(audio, "rb", buffering=0) as file:  # noqa: PTH123
+                yield from decode(file, self.findings)
+        elif isinstance(audio, bytes | bytearray | memoryview):
+            yield from decode(io.BytesIO(audio), self.findings)
+        elif isinstance(audio, io.TextIOBase):
+            raise AudioError("the stream is in text mode; open it with 'rb'")
+        elif hasattr(audio, "read"):
+            yield from decode(cast("BinaryIO", audio), self.findings)
+        else:
+            samples, rate = _frames_by_channels(audio), checked_rate(self._sample_rate)
+            self.findings.duration = len(samples) / rate
+            for first in range(0, len(samples), BLOCK_SECONDS * rate):
+                yield Block(samples[first : first + BLOCK_SECONDS * rate], rate)
+
+
+def _frames_by_channels(audio: object) -> NDArray[Any]:
+    try:
+        samples = np.asarray(audio)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise AudioError(f"not an array of samples: {error}") from error
+    if samples.dtype.kind not in "fiu" or samples.ndim == 0:
+        given = f"an array of {samples.dtype}" if isinstance(audio, np.ndarray) else type(audio).__name__
+        raise AudioError(f"expected a path, bytes, a binary stream or an array of real numbers, not {given}")
+    if samples.ndim == 1:
+        return samples[:, None]
+    if samples.shape[2:] or not 1 <= samples.shape[1] <= _MOST_CHANNELS:
+        raise AudioError(f"the array's shape is {samples.shape}, not [samples] or [samples, channels]")
+    return samples

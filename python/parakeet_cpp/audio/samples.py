@@ -1,0 +1,80 @@
+"""Scaling, mixing and resampling blocks of samples."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from parakeet_cpp.errors import AudioError
+
+Floats = NDArray[np.float32]
+
+BLOCK_SECONDS = 2
+LOWEST_RATE = 1000
+HIGHEST_RATE = 3_072_000
+_OPPOSITE_CORRELATION = -0.5
+
+
+class Block(NamedTuple):
+    """Samples as [frame, channel], of any numeric type."""
+
+    samples: NDArray[Any]
+    rate: int
+
+
+def checked_rate(rate: float) -> int:
+    """Refuse what cannot be a sample rate, such as 44.1 for 44100."""
+    if not LOWEST_RATE <= rate <= HIGHEST_RATE:
+        raise AudioError(f"a sample rate of {rate} Hz is outside {LOWEST_RATE} to {HIGHEST_RATE}")
+    return round(rate)
+
+
+def to_mono(blocks: Iterable[Block], channel: int | None, rate: int) -> Iterator[Floats]:
+    """Take one channel or mix them all, and resample. Rate and channel count may change between blocks."""
+    for source_rate, run in groupby(blocks, lambda block: block.rate):
+        mono = (_mix(_scaled(block.samples), channel) for block in run)
+        yield from mono if source_rate == rate else _resample(mono, checked_rate(source_rate), rate)
+
+
+def _scaled(samples: NDArray[Any]) -> Floats:
+    with np.errstate(over="ignore"):
+        floats = samples.astype(np.float32, copy=False)
+    if samples.dtype.kind == "f":
+        return floats
+    floats *= np.float32(2.0 ** (1 - 8 * samples.dtype.itemsize))
+    return floats - np.float32(1) if samples.dtype.kind == "u" else floats
+
+
+def _mix(samples: Floats, channel: int | None) -> Floats:
+    count = samples.shape[1]
+    if channel is not None and channel >= count:
+        raise AudioError(f"there is no channel {channel}: it has {count}, counted from 0")
+    if channel is not None or count == 1:
+        return samples[:, channel or 0]
+    with np.errstate(all="ignore"):
+        weights = (_polarities(samples) / count).astype(np.float32)
+        mixed: Floats = samples[:, 0] * weights[0]
+        for index in range(1, count):
+            mixed += samples[:, index] * weights[index]
+    return mixed
+
+
+def _polarities(samples: Floats) -> NDArray[np.int_]:
+    """Give -1 to each channel that would cancel the first loud one."""
+    some = samples[::7].T.astype(np.float64, order="C")
+    some -= some.mean(axis=1, keepdims=True)
+    energies = (some * some).sum(axis=1)
+    reference = np.argmax(energies >= energies.max() / 2)
+    products = (some * some[reference]).sum(axis=1)
+    return np.where(products < _OPPOSITE_CORRELATION * np.sqrt(energies * energies[reference]), -1, 1)
+
+
+def _resample(blocks: Iterable[Floats], source_rate: int, rate: int) -> Iterator[Floats]:
+    import soxr
+
+    stream = soxr.ResampleStream(source_rate, rate, 1)
+    for block in blocks:
+        yield stream.resample_chunk(np.ascontiguousarray(block))
+    yield stream.resample_chunk(np.empty(0, np.float32), last=True)

@@ -1,0 +1,59 @@
+"""Fetches checkpoints from the Hugging Face Hub."""
+
+from fnmatch import fnmatch
+from pathlib import Path
+
+import huggingface_hub
+from huggingface_hub.errors import RepositoryNotFoundError
+
+from parakeet_cpp import cache
+from parakeet_cpp.convert.transformers import check_model_type
+from parakeet_cpp.errors import MissingFileError, ModelError, ParakeetError, StorageError
+
+_TRANSFORMERS_FILES = ("config.json", "*processor_config.json", "tokenizer.json", "model*.safetensors")
+
+
+def download(repository: str) -> Path:
+    """Return a transformers folder or a `.nemo` archive, downloading one of the two unless it is at hand."""
+    if folder := _already_downloaded(repository):
+        return folder
+    try:
+        return _fetch(repository)
+    except RepositoryNotFoundError as error:
+        raise MissingFileError("no such file or folder, and no such model on the hub (or it needs a login)") from error
+    except (ParakeetError, MemoryError):
+        raise
+    except Exception as error:  # The hub's client lets the errors of its HTTP library through.
+        raise StorageError(f"the download failed: {error}") from error
+
+
+def _already_downloaded(repository: str) -> Path | None:
+    """Look in our downloads, and in the cache that other programs share."""
+    for folder in (cache.downloads_folder(), None):
+        weights = huggingface_hub.try_to_load_from_cache(repository, "model.safetensors", folder)
+        if isinstance(weights, str) and all(any(Path(weights).parent.glob(name)) for name in _TRANSFORMERS_FILES):
+            return Path(weights).parent
+    return None
+
+
+def _fetch(repository: str) -> Path:
+    listing = huggingface_hub.model_info(repository)
+    names = [file.rfilename for file in listing.siblings or []]
+
+    def fetch(name: str) -> Path:
+        return Path(
+            huggingface_hub.hf_hub_download(repository, name, cache_dir=cache.downloads_folder())
+        )
+
+    wanted = [[name for name in names if fnmatch(name, pattern)] for pattern in _TRANSFORMERS_FILES]
+    if all(wanted):
+        config = fetch("config.json")
+        check_model_type(config)  # Before gigabytes of weights.
+        for group in wanted:
+            for name in group:
+                fetch(name)
+        return config.parent
+    archives = [name for name in names if name.endswith(".nemo")]
+    if len(archives) != 1:
+        raise ModelError("the repository holds neither a Parakeet model in safetensors nor exactly one .nemo archive")
+    return fetch(archives[0])

@@ -1,0 +1,118 @@
+"""Writes a checkpoint as GGUF, a tensor at a time."""
+
+import math
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from gguf import GGMLQuantizationType, GGUFValueType, GGUFWriter
+from numpy.typing import NDArray
+
+from parakeet_cpp import _native
+from parakeet_cpp.convert.checkpoint import Checkpoint, Setting, Tensor, parsing
+from parakeet_cpp.convert.gguf_source import SHAPE_PREFIX
+from parakeet_cpp.errors import ModelError, blaming
+from parakeet_cpp.files import replacing
+from parakeet_cpp.progress import progress_bar
+
+_ALIGNMENT = 64  # A cache line, and the widest vector.
+_MOST_THREADS = 4
+_NEEDED = re.compile(r"(preprocessor|encoder|decoder|ctc_decoder|joint)\.(?!.*num_batches_tracked)")
+_ENCODER_MATRIX = re.compile(r"encoder\..*\.(linear\w+|pointwise_conv\d|out)\.weight")
+# Few weights, that are read often or that errors hurt most in.
+_SMALL_MATRIX = re.compile(r"encoder\.pre_encode\.conv\.(3|6|9)\.weight|.*lstm\.weight_.*|(joint|.*decoder_layers)\..*weight")
+_EMBEDDING = "decoder.prediction.embed.weight"
+
+
+class _Entry(NamedTuple):
+    name: str
+    tensor: Tensor
+    kind: str
+    shape: tuple[int, ...]
+
+
+def write_gguf(checkpoint: Checkpoint, path: Path, quant: str) -> None:
+    """Write the file, check that the engine loads it, and only then give it its name."""
+    with parsing("the checkpoint"):
+        entries = [_plan(name, tensor, quant) for name, tensor in checkpoint.tensors.items() if _NEEDED.match(name)]
+    entries.sort(key=_reading_order)
+    with blaming(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if path.is_dir():
+            raise IsADirectoryError("it is a folder")
+    with replacing(path) as partial, closing(GGUFWriter(partial, "parakeet")) as writer:
+        with parsing("the checkpoint"):
+            _describe(writer, checkpoint.settings | {"parakeet.format_version": _native.FORMAT_VERSION}, entries)
+        with blaming(path):
+            writer.write_header_to_file()
+            writer.write_kv_data_to_file()
+            writer.write_ti_data_to_file()
+        with progress_bar(f"Converting to {quant}") as report:
+            for done, encoded in enumerate(_encoded(entries), 1):
+                with blaming(path):
+                    writer.write_tensor_data(encoded)
+                report(done, len(entries))
+        with blaming(path):
+            writer.close()
+        _native.Engine(os.fsencode(partial), "cpu", 1)
+
+
+def _plan(name: str, tensor: Tensor, quant: str) -> _Entry:
+    is_float = quant in {"f32", "f16"}
+    if _ENCODER_MATRIX.fullmatch(name):
+        kind = quant
+    elif _SMALL_MATRIX.fullmatch(name):
+        kind = quant if is_float else "int8"
+    elif name == _EMBEDDING:
+        kind = quant if is_float else "f16"
+    else:
+        return _Entry(name, tensor, "f32", tensor.shape or (1,))
+    shape = (tensor.shape[0], math.prod(tensor.shape[1:]))
+    return _Entry(name, tensor, kind if _native.encoded_bytes(kind, *shape) else "int8", shape)
+
+
+def _reading_order(entry: _Entry) -> tuple[str, int]:
+    """Keep each layer together, and the layers in order, so that a cold start reads the file from front to back."""
+    layer = re.match(r"encoder\.layers\.(\d+)", entry.name)
+    return ("encoder", int(layer[1])) if layer else ("", 0)
+
+
+def _describe(writer: GGUFWriter, settings: dict[str, Setting], entries: list[_Entry]) -> None:
+    writer.add_custom_alignment(_ALIGNMENT)
+    for key, value in settings.items():
+        unsigned = type(value) is int and value >= 0
+        writer.add_key_value(key, value, GGUFValueType.UINT32 if unsigned else GGUFValueType.get_type(value))
+    for name, _, kind, shape in entries:
+        size = _native.encoded_bytes(kind, shape[0], math.prod(shape[1:])) or 0
+        if kind.upper() in GGMLQuantizationType.__members__:
+            writer.add_tensor_info(name, shape, np.dtype(np.float32), size, GGMLQuantizationType[kind.upper()])
+        else:
+            # Under a name of its own, so that other readers miss the tensor instead of misreading it.
+            writer.add_array(SHAPE_PREFIX + name, shape)
+            writer.add_tensor_info(f"{name}.{kind}", (size,), np.dtype(np.int8), size)
+
+
+def _encoded(entries: list[_Entry]) -> Iterator[NDArray[np.uint8]]:
+    threads = min(_MOST_THREADS, _native.usable_processors())
+    pending: deque[Future[NDArray[np.uint8]]] = deque()
+    with ThreadPoolExecutor(threads) as workers:
+        for entry in entries:
+            with parsing(f"the tensor {entry.name}"):
+                pending.append(workers.submit(_encode, entry, entry.tensor.read()))
+            if len(pending) > threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def _encode(entry: _Entry, stored: NDArray[Any]) -> NDArray[np.uint8]:
+    weights = np.ascontiguousarray(stored, np.float32)
+    if not weights.size or not np.isfinite(weights).all():
+        raise ModelError(f"the tensor {entry.name} is empty, or holds NaN or infinite values")
+    return _native.encode_matrix(entry.kind, weights.reshape(entry.shape[0], -1))

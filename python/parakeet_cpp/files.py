@@ -1,0 +1,27 @@
+"""Writing files so that no reader ever sees half of one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+PARTIAL_PATTERN = ".*.partial"
+
+
+@contextmanager
+def replacing(path: Path, folder: Path | None = None) -> Iterator[Path]:
+    """Provide a temporary path, in `folder` or beside `path`, that takes the final name only when whole and on disk."""
+    partial = (folder or path.parent) / f".{path.name[:40]}.{os.urandom(6).hex()}.partial"
+    try:
+        yield partial
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def identity(path: Path) -> list[str | int]:
+    """Return values that change when the file does."""
+    status = path.stat()
+    return [str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]

@@ -1,0 +1,142 @@
+"""The public entry point."""
+
+import os
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
+from typing import TYPE_CHECKING, Literal, overload
+
+import numpy as np
+
+from parakeet_cpp import _native, pipeline
+from parakeet_cpp.audio import Audio, Recording
+from parakeet_cpp.audio.samples import Floats
+from parakeet_cpp.errors import OptionError, ParakeetError, blaming
+from parakeet_cpp.options import Options, OptionsDict
+from parakeet_cpp.results import Passage, Segment
+from parakeet_cpp.segments import segments_of
+from parakeet_cpp.sources import DEFAULT_MODEL, checked_quant, resolve
+from parakeet_cpp.transcript import Transcript, collect
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Model:
+    """A loaded model. Several threads may use it at once, and so may the child of a fork.
+
+    Args:
+        source: A hub id, a `.gguf`, a `.nemo` or a transformers folder. All but a GGUF are converted once and cached.
+        quant: The weight type. None is `int8`, or a GGUF as it is.
+        device: `auto`, `cpu` or `cuda[:N]`. `PARAKEET_DEVICE` replaces `auto`.
+        threads: None is as many as the process may use.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str] = DEFAULT_MODEL,
+        quant: str | None = None,
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> None:
+        if threads is not None and not 1 <= threads <= _native.MOST_THREADS:
+            raise OptionError(f"threads is {threads}, outside 1 to {_native.MOST_THREADS}")
+        if device == "auto":
+            device = os.environ.get("PARAKEET_DEVICE") or device
+        quant = quant and checked_quant(quant)
+        self.path = resolve(source, quant)
+        with blaming(self.path):
+            self._engine = _native.Engine(os.fsencode(self.path), device.strip().lower(), threads or 0)
+        if quant and quant != self.quant:
+            raise OptionError(f"{self.path} holds {self.quant}, not {quant}; `parakeet-cpp quantize` makes another type")
+
+    def __repr__(self) -> str:
+        return f"Model({str(self.path)!r}, quant={self.quant!r}, device={self.device!r}, threads={self.threads})"
+
+    @property
+    def quant(self) -> str:
+        """The type of the encoder's weights."""
+        return self._engine.quant
+
+    @property
+    def device(self) -> str:
+        """Where the encoder runs."""
+        return self._engine.device
+
+    @property
+    def threads(self) -> int:
+        """How many threads one call uses."""
+        return self._engine.threads
+
+    @property
+    def engine(self) -> _native.Engine:
+        """The C++ engine, for this package's own commands and benchmarks."""
+        return self._engine
+
+    def transcribe(self, audio: Audio, sample_rate: int = 16000, **options: "Unpack[OptionsDict]") -> Transcript:
+        """Transcribe a path, an encoded file as bytes or a stream, or an array `[n]` or `[n, channels]`.
+
+        `sample_rate` describes an array. `Options` lists the keywords. After Ctrl-C, the KeyboardInterrupt's
+        `transcript` attribute holds what was finished.
+        """
+        with closing(self._passages(audio, Options(sample_rate, **options))) as passages:
+            return collect(passages)
+
+    def iter_segments(
+        self, audio: Audio, sample_rate: int = 16000, **options: "Unpack[OptionsDict]"
+    ) -> Iterator[Segment]:
+        """Yield segments as they are recognised, keeping none of them."""
+        with closing(self._passages(audio, Options(sample_rate, **options))) as passages:
+            yield from segments_of(passages)
+
+    @overload
+    def transcribe_many(
+        self,
+        items: Iterable[Audio],
+        sample_rate: int = ...,
+        *,
+        return_exceptions: Literal[False] = ...,
+        **options: "Unpack[OptionsDict]",
+    ) -> Iterator[Transcript]: ...
+
+    @overload
+    def transcribe_many(
+        self, items: Iterable[Audio], sample_rate: int = ..., *, return_exceptions: bool, **options: "Unpack[OptionsDict]"
+    ) -> Iterator[Transcript | ParakeetError]: ...
+
+    def transcribe_many(
+        self,
+        items: Iterable[Audio],
+        sample_rate: int = 16000,
+        *,
+        return_exceptions: bool = False,
+        **options: "Unpack[OptionsDict]",
+    ) -> Iterator[Transcript | ParakeetError]:
+        """Yield a transcript for each item, in order. Items are read ahead and recognised in batches.
+
+        With `return_exceptions`, an item that cannot be read yields its error instead of raising it.
+        """
+        if isinstance(items, str | bytes | os.PathLike):
+            raise OptionError("transcribe_many takes several recordings; for one, use transcribe")
+        settings = Options(sample_rate, **options)
+        with closing(pipeline.run(settings.transcriber(self._engine), map(settings.job, items))) as results:
+            for job, passages in results:
+                try:
+                    yield collect(passages)
+                except ParakeetError as error:
+                    if not return_exceptions or error is not job.error:
+                        raise
+                    yield error
+
+    def embed(
+        self, audio: Audio, sample_rate: int = 16000, *, channel: int | None = None, attention_context: int | None = None
+    ) -> Floats:
+        """Return the encoder's output for the whole audio in a single pass, as float32 `[frames, d_model]`."""
+        transcriber = Options(attention_context=attention_context).transcriber(self._engine)
+        recording = Recording(audio, sample_rate, channel)
+        with blaming(recording.name), pipeline.worker_for(transcriber) as worker:
+            samples = np.concatenate([np.empty(0, np.float32), *recording.read(transcriber.sample_rate)])
+            return worker.submit(transcriber.embed, samples).result()
+
+    def _passages(self, audio: Audio, options: Options) -> Generator[Passage]:
+        with closing(pipeline.run(options.transcriber(self._engine), [options.job(audio)])) as results:
+            yield from next(results)[1]

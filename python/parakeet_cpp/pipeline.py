@@ -1,0 +1,110 @@
+"""Drives the engine: the caller's thread reads audio while another thread recognises what was read before."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, TypeVar
+
+from parakeet_cpp import _native
+from parakeet_cpp.audio import Recording
+from parakeet_cpp.errors import ParakeetError, blaming
+from parakeet_cpp.results import Passage
+
+Progress = Callable[[float, float | None], object]
+AnyJob = TypeVar("AnyJob", bound="Job")
+
+
+@dataclass(eq=False)
+class Job:
+    """A recording to transcribe, apart from its first `skip` passages."""
+
+    recording: Recording
+    skip: int = 0
+    progress: Progress | None = None
+    error: ParakeetError | None = None
+
+
+@contextmanager
+def worker_for(transcriber: _native.Transcriber) -> Iterator[ThreadPoolExecutor]:
+    """Provide the thread for the engine's work. Waiting for it can be interrupted, and leaving cancels it."""
+    with ThreadPoolExecutor(1, "parakeet") as worker:
+        try:
+            yield worker
+        finally:
+            transcriber.cancel()
+
+
+def run(transcriber: _native.Transcriber, jobs: Iterable[AnyJob]) -> Generator[tuple[AnyJob, Iterator[Passage]]]:
+    """Yield each job with its passages, in order. A job's passages end by raising its error, if it has one."""
+    with worker_for(transcriber) as worker, closing(_Pump(transcriber, worker).passages(jobs)) as stream:
+        for first in stream:
+            passages = _until_end(chain([first], stream))
+            yield first[0], passages
+            deque(passages, maxlen=0)
+
+
+def _until_end(stream: Iterator[tuple[Job, Passage]]) -> Iterator[Passage]:
+    for job, passage in stream:
+        if job.error and passage.ends_recording:
+            raise job.error
+        if job.progress:
+            stated = job.recording.findings.duration
+            job.progress(passage.done, passage.done if passage.ends_recording else stated and max(stated, passage.done))
+        yield passage
+        if passage.ends_recording:
+            return
+
+
+class _Pump:
+    def __init__(self, transcriber: _native.Transcriber, worker: ThreadPoolExecutor) -> None:
+        self._transcriber = transcriber
+        self._worker = worker
+        self._running: Future[list[tuple[Any, ...]]] | None = None
+        self._unfinished: deque[Any] = deque()
+
+    def passages(self, jobs: Iterable[AnyJob]) -> Generator[tuple[AnyJob, Passage]]:
+        remaining = iter(jobs)
+        while True:
+            try:
+                job = next(remaining)
+            except Exception as end:  # The results so far come first, even if the caller's iterator failed.
+                yield from self._advance(drain=True)
+                if isinstance(end, StopIteration):
+                    return
+                raise
+            self._unfinished.append(job)
+            for _ in self._feed(job):
+                # The next read from a pipe may block, and must not hold back words that are ready.
+                yield from self._advance(drain=job.recording.findings.is_pipe)
+
+    def _feed(self, job: Job) -> Iterator[None]:
+        self._transcriber.skip_passages(job.skip)
+        try:
+            with blaming(job.recording.name), closing(job.recording.read(self._transcriber.sample_rate)) as blocks:
+                for block in blocks:
+                    self._transcriber.feed(block)
+                    yield
+        except ParakeetError as error:
+            job.error = error
+        self._transcriber.end_recording()
+        yield
+
+    def _advance(self, *, drain: bool) -> Iterator[tuple[Any, Passage]]:
+        """Keep the engine busy. A batch is whatever was read during the last one, so the first is small and soon."""
+        while True:
+            rows = []
+            if self._running:
+                if not (drain or self._running.done() or self._transcriber.has_full_batch()):
+                    return
+                with blaming(self._unfinished[0].recording.name):
+                    rows = self._running.result()
+                self._running = None
+            if self._transcriber.has_work():
+                self._running = self._worker.submit(self._transcriber.run, self._transcriber.take_batch())
+            for passage in map(Passage._make, rows):
+                yield self._unfinished.popleft() if passage.ends_recording else self._unfinished[0], passage
+            if not self._running:
+                return

@@ -1,0 +1,49 @@
+"""From what a user calls a model to a GGUF file."""
+
+import os
+import re
+from pathlib import Path
+
+from parakeet_cpp import _native, cache
+from parakeet_cpp.errors import MissingFileError, OptionError, blaming
+
+DEFAULT_MODEL = "nvidia/parakeet-tdt-0.6b-v3"
+DEFAULT_QUANT = "int8"
+QUANTS = tuple(_native.weight_types())
+
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+
+
+def checked_quant(quant: str) -> str:
+    """Return a weight type's name in our spelling."""
+    if quant.lower() not in QUANTS:
+        raise OptionError(f"there is no weight type '{quant}'; choose from: {', '.join(QUANTS)}")
+    return quant.lower()
+
+
+def locate(source: str | os.PathLike[str]) -> Path | str:
+    """Return an existing path, or a hub id."""
+    path = Path(source).expanduser()
+    with blaming(path):
+        if path.exists() and os.fspath(source):
+            return path
+    if isinstance(source, str) and _HUB_ID.fullmatch(source) and path.suffix.lower() not in {".gguf", ".nemo"}:
+        return source
+    raise MissingFileError(f"{os.fspath(source)}: no such file or folder, and not a hub id such as {DEFAULT_MODEL}")
+
+
+def is_gguf(path: Path) -> bool:
+    """Go by the contents, or else by the name, so that a damaged GGUF is reported as one."""
+    if not path.is_file():
+        return False
+    with blaming(path), path.open("rb") as file:
+        magic = file.read(4)
+    return magic == b"GGUF" or path.suffix.lower() == ".gguf"
+
+
+def resolve(source: str | os.PathLike[str], quant: str | None) -> Path:
+    """Return a GGUF as it is, and anything else through the cache."""
+    found = locate(source)
+    if isinstance(found, Path) and is_gguf(found):
+        return found
+    return cache.converted(found, quant or DEFAULT_QUANT)
