@@ -26,4 +26,26 @@ inline Choice choose(const float* logits, int count) {
   return {static_cast<int>(-first), 1 / total};
 }
 
+inline int find_leaders(const float* logits, int count, float margin, int* leaders, int most) {
+  constexpr int kChunk = 128;
+  const auto peak_of = [=](int first, int size) {
+    return max_of(size, [=](int i, auto lanes) { return lanes.read(logits + first + i); });
+  };
+  float bar = peak_of(0, count) - margin;
+  int found = 0;
+  for (int first = 0; first < count; first += kChunk) {
+    const int end = smaller(count, first + kChunk);
+    if (peak_of(first, end - first) <= bar) continue;
+    for (int index = first; index < end; ++index) {
+      if (!(logits[index] > bar)) continue;
+      found = smaller(found + 1, most);
+      int place = found - 1;
+      for (; place > 0 && logits[leaders[place - 1]] < logits[index]; --place) leaders[place] = leaders[place - 1];
+      leaders[place] = index;
+      if (found == most) bar = logits[leaders[most - 1]];
+    }
+  }
+  return found;
+}
+
 }  // namespace parakeet::PARAKEET_ISA

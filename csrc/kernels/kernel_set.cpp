@@ -26,6 +26,8 @@ extern const Kernels kKernels = {
     log_mel,
     lstm_cell,
     choose,
+    find_leaders,
+    multiply_row,
 };
 
 }  // namespace parakeet::PARAKEET_ISA

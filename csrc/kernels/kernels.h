@@ -136,6 +136,10 @@ struct Kernels {
   void (*lstm_cell)(const float* gates, int width, float* cell, float* hidden);
   // The first largest logit and its softmax probability.
   Choice (*choose)(const float* logits, int count);
+  // The indices of the largest logits, best first: at most `most`, within `margin` of the best. Returns how many.
+  int (*find_leaders)(const float* logits, int count, float margin, int* leaders, int most);
+  // One output of an f16 matrix.
+  float (*multiply_row)(const Matrix& matrix, int output, const float* inputs);
 };
 
 // The sets that this processor runs, fastest first.

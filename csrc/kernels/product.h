@@ -107,6 +107,12 @@ PARAKEET_INLINE Floats read_weights(const uint16_t* source, FirstLanes lanes) {
   return load_halves(halves);
 }
 
+inline float multiply_row(const Matrix& matrix, int output, const float* inputs) {
+  const auto* weights = reinterpret_cast<const uint16_t*>(matrix.data) + static_cast<size_t>(output) * matrix.inputs;
+  const float sum = sum_of(matrix.inputs, [=](int i, auto lanes) { return read_weights(weights + i, lanes) * lanes.read(inputs + i); });
+  return matrix.bias ? sum + matrix.bias[output] : sum;
+}
+
 // Weights of float, or of uint16_t for f16.
 template <class Weight>
 void multiply_dense(const PanelProduct& product, float* scratch) {

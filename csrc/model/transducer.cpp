@@ -1,11 +1,19 @@
 #include "model/transducer.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/errors.h"
 #include "ops/weight_formats.h"
 
 namespace parakeet {
+
+namespace {
+
+constexpr int kMostContenders = 8;
+constexpr float kContenderMargin = 6;
+
+}  // namespace
 
 bool Transducer::is_in(const GgufFile& file) { return (Scope(file) / "joint.enc").has_matrix(); }
 
@@ -34,7 +42,13 @@ Transducer::Transducer(const GgufFile& file, int encoder_width, int vocabulary_s
   // The last layer's number depends on whether a dropout came before it.
   const Scope net = joint / "joint_net";
   const int outputs = vocabulary_size + 1 + static_cast<int>(durations_.size());
-  output_ = (net / ((net / 1).has_matrix() ? 1 : 2)).linear(outputs, joint_width);
+  const Scope last = net / ((net / 1).has_matrix() ? 1 : 2);
+  output_ = last.linear(outputs, joint_width);
+  if (last.has_tensor("weight_precise")) {
+    precise_output_ = last.matrix(outputs, joint_width, "_precise");
+    if (precise_output_->format != WeightFormat::kF16) throw ModelError("the joint's precise weights are not f16");
+    precise_output_->bias = output_.matrices.front().bias;
+  }
 }
 
 Transducer::State Transducer::start(Cpu& cpu) const {
@@ -76,7 +90,20 @@ Frames Transducer::logits(Cpu& cpu, const std::vector<const State*>& states,
   }
   Frames logits(joined.count(), output_.outputs());
   cpu.linear(output_, joined.row(0), joined.count(), logits.row(0));
+  if (precise_output_) {
+    cpu.for_rows(logits.count(), [&](int row, int /*thread*/) { refine(cpu.kernels(), joined.row(row), logits.row(row)); });
+  }
   return logits;
+}
+
+// Rounding in this one quantised layer would change as many words as that in the whole encoder. But only the few
+// leading tokens and the durations need to be exact.
+void Transducer::refine(const Kernels& kernels, const float* joined, float* logits) const {
+  std::array<int, kMostContenders> contenders{};
+  const int count = kernels.find_leaders(logits, blank() + 1, kContenderMargin, contenders.data(), kMostContenders);
+  const auto recompute = [&](int output) { logits[output] = kernels.multiply_row(*precise_output_, output, joined); };
+  std::for_each_n(contenders.begin(), count, recompute);
+  for (int output = blank() + 1; output < output_.outputs(); ++output) recompute(output);
 }
 
 }  // namespace parakeet

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "model/scope.h"
@@ -39,6 +40,8 @@ class Transducer {
     Linear from_hidden;
   };
 
+  void refine(const Kernels& kernels, const float* joined, float* logits) const;
+
   std::vector<int> durations_;
   int most_symbols_per_frame_;
   Matrix embedding_;
@@ -46,6 +49,7 @@ class Transducer {
   Linear encoder_projection_;
   Linear prediction_projection_;
   Linear output_;
+  std::optional<Matrix> precise_output_;
 };
 
 }  // namespace parakeet

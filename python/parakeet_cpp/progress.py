@@ -1,20 +1,43 @@
 """Progress bars on a terminal's stderr."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+class Bar:
+    """Does nothing where there is no terminal to draw on."""
+
+    def __init__(self, display: "Progress | None", title: str) -> None:
+        self._display = display
+        if display:
+            self._task = display.add_task(title, total=None)
+
+    def restart(self, title: str) -> None:
+        """Begin another piece of work."""
+        if self._display:
+            self._display.remove_task(self._task)
+            self._task = self._display.add_task("".join(filter(str.isprintable, title)), total=None)
+
+    def update(self, done: float, total: float | None) -> None:
+        """Show the work done. The total is None while unknown."""
+        if self._display:
+            self._display.update(self._task, completed=done, total=total)
 
 
 @contextmanager
-def progress_bar(title: str, *, wanted: bool = True) -> Iterator[Callable[[float, float | None], None]]:
-    """Provide a function that takes the work done and the total, or None for a total that is unknown."""
+def progress_bar(title: str, *, wanted: bool = True) -> Iterator[Bar]:
+    """Show a bar with the time left, and clear it afterwards."""
     if not (wanted and sys.stderr and sys.stderr.isatty()):
-        yield lambda _done, _total: None
+        yield Bar(None, title)
         return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeRemainingColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as progress:
-        task = progress.add_task(title, total=None)
-        yield lambda done, total: progress.update(task, completed=done, total=total)
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as display:
+        yield Bar(display, title)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from parakeet_cpp import _native
 from parakeet_cpp.convert.checkpoint import Checkpoint, Setting, Tensor, parsing
+from parakeet_cpp.convert.conditioning import PRECISE_SUFFIX
 
 SHAPE_PREFIX = "parakeet.shape."
 
@@ -26,7 +27,10 @@ def open_gguf(path: Path) -> Checkpoint:
             for key, value in stored.items()
             if key.startswith(("parakeet.", "general.name", "general.license")) and not key.startswith(SHAPE_PREFIX)
         }
-        return Checkpoint(settings, dict(_named_tensor(path, tensor, stored) for tensor in reader.tensors))
+        tensors = dict(_named_tensor(path, tensor, stored) for tensor in reader.tensors)
+    for name in [name for name in tensors if name.endswith(PRECISE_SUFFIX)]:
+        tensors[name.removesuffix(PRECISE_SUFFIX)] = tensors.pop(name)
+    return Checkpoint(settings, tensors)
 
 
 def _named_tensor(path: Path, tensor: ReaderTensor, stored: dict[str, Any]) -> tuple[str, Tensor]:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from parakeet_cpp import _native
 from parakeet_cpp.convert.checkpoint import Checkpoint, Setting, Tensor, parsing
+from parakeet_cpp.convert.conditioning import conditioned
 from parakeet_cpp.convert.gguf_source import SHAPE_PREFIX
 from parakeet_cpp.errors import ModelError, blaming
 from parakeet_cpp.files import replacing
@@ -23,11 +24,15 @@ from parakeet_cpp.progress import progress_bar
 
 _ALIGNMENT = 64  # A cache line, and the widest vector.
 _MOST_THREADS = 4
+_FLOATS = {"f32", "f16"}
 _NEEDED = re.compile(r"(preprocessor|encoder|decoder|ctc_decoder|joint)\.(?!.*num_batches_tracked)")
 _ENCODER_MATRIX = re.compile(r"encoder\..*\.(linear\w+|pointwise_conv\d|out)\.weight")
-# Few weights, that are read often or that errors hurt most in.
-_SMALL_MATRIX = re.compile(r"encoder\.pre_encode\.conv\.(3|6|9)\.weight|.*lstm\.weight_.*|(joint|.*decoder_layers)\..*weight")
-_EMBEDDING = "decoder.prediction.embed.weight"
+# Few weights, read at every step of the decoder.
+_SMALL_MATRIX = re.compile(r".*lstm\.weight_.*|joint\..*weight")
+# Little work, where rounding would cost most.
+_PRECISE_MATRIX = re.compile(
+    r"encoder\.pre_encode\.conv\.[369]\.weight|.*(prediction\.embed|decoder_layers\.0)\.weight|joint\..*_precise"
+)
 
 
 class _Entry(NamedTuple):
@@ -40,7 +45,8 @@ class _Entry(NamedTuple):
 def write_gguf(checkpoint: Checkpoint, path: Path, quant: str) -> None:
     """Write the file, check that the engine loads it, and only then give it its name."""
     with parsing("the checkpoint"):
-        entries = [_plan(name, tensor, quant) for name, tensor in checkpoint.tensors.items() if _NEEDED.match(name)]
+        tensors = checkpoint.tensors if quant in _FLOATS else conditioned(checkpoint.tensors)
+        entries = [_plan(name, tensor, quant) for name, tensor in tensors.items() if _NEEDED.match(name)]
     entries.sort(key=_reading_order)
     with blaming(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -53,23 +59,23 @@ def write_gguf(checkpoint: Checkpoint, path: Path, quant: str) -> None:
             writer.write_header_to_file()
             writer.write_kv_data_to_file()
             writer.write_ti_data_to_file()
-        with progress_bar(f"Converting to {quant}") as report:
+        with progress_bar(f"Converting to {quant}") as bar:
             for done, encoded in enumerate(_encoded(entries), 1):
                 with blaming(path):
                     writer.write_tensor_data(encoded)
-                report(done, len(entries))
+                bar.update(done, len(entries))
         with blaming(path):
             writer.close()
         _native.Engine(os.fsencode(partial), "cpu", 1)
 
 
 def _plan(name: str, tensor: Tensor, quant: str) -> _Entry:
-    is_float = quant in {"f32", "f16"}
+    is_float = quant in _FLOATS
     if _ENCODER_MATRIX.fullmatch(name):
         kind = quant
     elif _SMALL_MATRIX.fullmatch(name):
         kind = quant if is_float else "int8"
-    elif name == _EMBEDDING:
+    elif _PRECISE_MATRIX.fullmatch(name):
         kind = quant if is_float else "f16"
     else:
         return _Entry(name, tensor, "f32", tensor.shape or (1,))

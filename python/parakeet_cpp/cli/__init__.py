@@ -1,0 +1,43 @@
+"""The `parakeet-cpp` command."""
+
+import io
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from parakeet_cpp import __version__
+from parakeet_cpp.cli import bench, models, transcribe
+from parakeet_cpp.cli.common import INTERRUPTED, complain
+from parakeet_cpp.errors import ParakeetError
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except ParakeetError as error:
+            complain("error", error)
+            ctx.exit(1)
+        except KeyboardInterrupt:
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, message="%(version)s")
+def commands() -> None:
+    """NVIDIA's Parakeet speech recognition, fast on small machines."""
+
+
+for _command in (transcribe.transcribe, models.convert, models.quantize, models.info, models.cache_command, bench.bench):
+    commands.add_command(_command)
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run the command line."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
+    warnings.showwarning = lambda message, *_, **__: complain("warning", message)
+    commands.main(arguments, "parakeet-cpp")

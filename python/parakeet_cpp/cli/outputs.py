@@ -1,0 +1,133 @@
+"""An output folder whose jobs survive being killed.
+
+Beside the outputs, a hidden folder has a journal for each. Its first line says which input and settings it is for,
+and the rest are the passages so far. A finished output's journal is cut down to that line and a closing one.
+"""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from parakeet_cpp.cli.inputs import Input
+from parakeet_cpp.errors import blaming
+from parakeet_cpp.files import identity, replacing
+from parakeet_cpp.results import Passage
+
+_STATE_FOLDER = ".parakeet-cpp"
+_FINISHED = "finished"
+
+
+class Output:
+    """One file to write, and what earlier runs did of it."""
+
+    def __init__(self, folder: Path, name: Path) -> None:
+        self.path = folder / name
+        self._state = folder / _STATE_FOLDER / hashlib.sha256(ascii(str(name).casefold()).encode()).hexdigest()[:32]
+        self._header: dict[str, Any] = {}
+        self._valid_bytes = 0
+        self.passages_done = 0
+        self.is_finished = False
+
+    def owner(self) -> str | None:
+        """Return the input that an earlier run gave this name to, if that still matters."""
+        _, header = next(self._records(), (0, None))
+        if not isinstance(header, dict) or (not self.path.exists() and self._ends_finished()):
+            return None
+        return str(header["owner"])
+
+    def resume(self, source: Input, settings: object) -> None:
+        """Take up what was done for the same input with the same settings."""
+        is_file = source.path is not None and source.path.is_file()
+        version = identity(source.path) if source.path and is_file else None
+        self._header = json.loads(json.dumps({"owner": _owner(source), "input": version, "settings": settings}))
+        records = self._records()
+        self._valid_bytes, header = next(records, (0, None))
+        if header != self._header or not is_file:
+            self._valid_bytes = 0
+        elif self._ends_finished():
+            self.is_finished, self._valid_bytes = self.path.exists(), 0
+        else:
+            for size, record in records:
+                # The last passage is heard again, because the pipeline always reports a recording's end.
+                if record[0] != self.passages_done or Passage(*record[1:]).ends_recording:
+                    break
+                self._valid_bytes += size
+                self.passages_done += 1
+
+    def write(self, passages: Iterable[Passage], render: Callable[[Iterable[Passage]], Iterator[str]]) -> None:
+        """Journal the remaining passages, and then write the whole output."""
+        with blaming(self.path):
+            self._state.parent.mkdir(parents=True, exist_ok=True)
+            with self._state.open("a", encoding="ascii", newline="\n") as journal:
+                journal.truncate(self._valid_bytes)
+                if not self._valid_bytes:
+                    print(json.dumps(self._header), file=journal, flush=True)
+                for index, passage in enumerate(passages, self.passages_done):
+                    print(json.dumps([index, *passage]), file=journal, flush=True)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with replacing(self.path, self._state.parent) as partial, partial.open("w", encoding="utf-8") as file:
+                file.writelines(render(self._passages()))
+            with replacing(self._state) as partial:
+                partial.write_text(f"{json.dumps(self._header)}\n{json.dumps(_FINISHED)}\n", encoding="ascii")
+
+    def _passages(self) -> Iterator[Passage]:
+        expected = 0
+        for _, record in self._records():
+            # The same command running twice at once journals some passages twice.
+            if isinstance(record, list) and record[0] == expected:
+                expected += 1
+                yield Passage(*record[1:])
+
+    def _ends_finished(self) -> bool:
+        records = self._records()
+        next(records, None)
+        return next(records, (0, None))[1] == _FINISHED
+
+    def _records(self) -> Iterator[tuple[int, Any]]:
+        """Yield each line's size and value, up to one that a crash left unfinished."""
+        if not self._state.exists():
+            return
+        with self._state.open("rb") as journal:
+            for line in journal:
+                try:
+                    record = json.loads(line if line.endswith(b"\n") else b"")
+                except ValueError:
+                    return
+                yield len(line), record
+
+
+def assign_outputs(folder: Path, inputs: list[Input], suffix: str) -> list[Output]:
+    """Name `a.mp3`'s output `a.srt`. If another input has or had that name, use `a.mp3.srt`, then `a.mp3.2.srt`."""
+    stems = Counter(str(source.place.with_suffix("")).casefold() for source in inputs)
+    taken = {str(source.path.resolve()).casefold() for source in inputs if source.path}
+    outputs = []
+    for source in inputs:
+        for output in (Output(folder, name) for name in _names(source.place, suffix)):
+            key, owner = str(output.path.resolve()).casefold(), output.owner()
+            is_shared = output.path == folder / _short_name(source.place, suffix) and (
+                stems[str(source.place.with_suffix("")).casefold()] > 1
+            )
+            if key not in taken and (owner == _owner(source) or (owner is None and not is_shared)):
+                taken.add(key)
+                outputs.append(output)
+                break
+    return outputs
+
+
+def _owner(source: Input) -> str:
+    return str(source.path.resolve()) if source.path else "-"
+
+
+def _short_name(place: Path, suffix: str) -> Path:
+    return place.with_name(place.stem + suffix)
+
+
+def _names(place: Path, suffix: str) -> Iterator[Path]:
+    yield _short_name(place, suffix)
+    yield place.with_name(place.name + suffix)
+    for number in count(2):
+        yield place.with_name(f"{place.name}.{number}{suffix}")
