@@ -17,9 +17,10 @@ std::string folded(const Word& word) {
   return text;
 }
 
+// Also puts the tokens in order.
 void confine(Word& word, int64_t start, int64_t end) {
   for (Token& token : word.tokens) {
-    token.start = std::clamp(token.start, start, end);
+    start = token.start = std::clamp(token.start, start, end);
     token.end = std::clamp(token.end, start, end);
   }
 }
@@ -38,16 +39,15 @@ void keep_on_sound(const Window& window, Word& word) {
 Words Stitcher::add(const Window& window, Words words) {
   for (Word& word : words) keep_on_sound(window, word);
   words = join(words);
+  const int64_t overlap = std::max<int64_t>(0, window.end() - window.cut);
+  const auto shared = std::find_if(words.begin(), words.end(),
+                                   [&](const Word& word) { return overlap > 0 && word.start() >= window.cut - overlap; });
+  held_.assign(shared, words.end());
+  words.erase(shared, words.end());
   for (Word& word : words) {
     confine(word, final_until_, INT64_MAX);
     final_until_ = word.end();
   }
-  const int64_t overlap = std::max<int64_t>(0, window.end() - window.cut);
-  const auto shared = std::find_if(words.begin(), words.end(),
-                                   [&](const Word& word) { return overlap > 0 && word.end() > window.cut - overlap; });
-  held_.assign(shared, words.end());
-  words.erase(shared, words.end());
-  if (!held_.empty()) final_until_ = held_.front().start();
   cut_ = window.cut;
   return words;
 }

@@ -17,12 +17,16 @@ from parakeet_cpp.errors import AudioError
 CUT_OFF = "the recording is cut off; transcribing what is there"
 DAMAGED = "the recording is damaged or cut off; transcribing what can be decoded"
 
-_HEAD_BYTES = 18
+_HEAD_BYTES = 1024
 _LIBSNDFILE_MAGIC = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"NIST", b"fLaC", b"OggS", b".snd", b"caff")
-# Writers that cannot go back leave a size near 0, 2**31 or 2**32.
-_REAL_RIFF_SIZES = range(64, 0x7FFF0000)
+# Writers that cannot go back leave a size near 2**31 or 2**32.
+_PLACEHOLDER_SIZES = range(0x7F000000, 1 << 33)
+_MISCOUNTED_BYTES = 64
+_TAG_BYTES = 4096
 _TRAILER_BYTES = 1 << 16
 _OGG_END_OF_STREAM = 4
+_OGG_SERIAL = slice(14, 18)
+_UNKNOWN_FRAMES = 1 << 62
 
 
 @dataclass
@@ -83,32 +87,43 @@ def decode(file: BinaryIO, findings: Findings) -> Iterator[Block]:
     head = reader.peek(_HEAD_BYTES)
     if not head:
         raise AudioError("the file is empty")
-    riff_bytes = int.from_bytes(head[4:8], "little") + 8 if head.startswith(b"RIFF") else None
     if reader.seekable():
-        size = reader.seek(0, io.SEEK_END)
-        yield from _decode_file(reader, head, size, riff_bytes, findings)
+        yield from _decode_file(reader, head, findings)
     elif head[4:8] == b"ftyp" or head.startswith(b"RIFX"):
         # An MP4's index may come last, and only libsndfile reads big-endian WAV.
         with tempfile.TemporaryFile() as copy:
             shutil.copyfileobj(reader, copy)  # type: ignore[misc]
             copy.seek(0)
             yield from decode(copy, findings)
-        return
     else:
         findings.is_pipe = True
-        yield from _ffmpeg(reader, findings, to_the_end=riff_bytes is not None and riff_bytes not in _REAL_RIFF_SIZES)
-        size = reader.delivered
-    if riff_bytes is not None and riff_bytes in _REAL_RIFF_SIZES and size < riff_bytes - _slack(reader):
+        yield from _ffmpeg(reader, findings, to_the_end=_is_open_ended_wav(head))
+        if reader.delivered < (_stated_size(head) or 0) - _TRAILER_BYTES:
+            findings.damage = CUT_OFF
+
+
+def _stated_size(head: bytes) -> int | None:
+    """Return the file's size by its header, in the formats whose decoders silently make do with less."""
+    if head.startswith(b"RF64"):
+        return int.from_bytes(head[20:28], "little") + 8
+    size = int.from_bytes(head[4:8], "little" if head.startswith(b"RIFF") else "big") + 8
+    return size if head.startswith((b"RIFF", b"RIFX", b"FORM")) and size not in _PLACEHOLDER_SIZES else None
+
+
+def _is_open_ended_wav(head: bytes) -> bool:
+    """Tell whether the header promises nothing after the samples, so that all that follows is more of them."""
+    if not head.startswith(b"RIFF"):
+        return False
+    start = head.find(b"data") + 8
+    return start + int.from_bytes(head[start - 4 : start], "little") + 1 >= (_stated_size(head) or 0)
+
+
+def _decode_file(reader: Reader, head: bytes, findings: Findings) -> Iterator[Block]:
+    size, stated = reader.seek(0, io.SEEK_END), _stated_size(head)
+    if stated and size < stated - _MISCOUNTED_BYTES:
         findings.damage = CUT_OFF
-
-
-def _slack(reader: Reader) -> int:
-    """Allow for writers that miscount the header, and for a pipe's trailing chunks, which are never read."""
-    return 64 if reader.seekable() else _TRAILER_BYTES
-
-
-def _decode_file(reader: Reader, head: bytes, size: int, riff_bytes: int | None, findings: Findings) -> Iterator[Block]:
-    outgrew_header = riff_bytes is not None and (size > riff_bytes + _TRAILER_BYTES or riff_bytes < min(size, 64))
+    # A recorder that was killed, or that passed 4 GB, leaves a size that is too small.
+    outgrew_header = _is_open_ended_wav(head) and size > int.from_bytes(head[4:8], "little") + _TAG_BYTES
     chained = head.startswith(b"OggS") and _is_chained(reader, head, size, findings)
     done: float | None = 0.0
     if head.startswith(_LIBSNDFILE_MAGIC) and not outgrew_header and not chained:
@@ -122,10 +137,10 @@ def _is_chained(reader: Reader, head: bytes, size: int, findings: Findings) -> b
     """Compare the serial numbers of the first and the last Ogg page."""
     reader.seek(max(0, size - _TRAILER_BYTES))
     tail = reader.read(_TRAILER_BYTES)
-    page = tail[tail.rfind(b"OggS\0") :][:_HEAD_BYTES]
-    if len(page) < _HEAD_BYTES or not page[5] & _OGG_END_OF_STREAM:
+    page = tail[tail.rfind(b"OggS\0") :]
+    if len(page) < _OGG_SERIAL.stop or not page[5] & _OGG_END_OF_STREAM:
         findings.damage = CUT_OFF
-    return page[14:] != head[14:]
+    return page[_OGG_SERIAL] != head[_OGG_SERIAL]
 
 
 def _libsndfile(reader: Reader, findings: Findings) -> Generator[Block, None, float | None]:
@@ -138,14 +153,15 @@ def _libsndfile(reader: Reader, findings: Findings) -> Generator[Block, None, fl
     try:
         with soundfile.SoundFile(reader if descriptor is None else descriptor, closefd=False) as file:
             rate = checked_rate(file.samplerate)
-            findings.duration = file.frames / rate
+            findings.duration = file.frames / rate if file.frames < _UNKNOWN_FRAMES else None
             while len(samples := file.read(BLOCK_SECONDS * rate, "float32", always_2d=True)):
                 done += len(samples)
                 yield Block(samples, rate)
             if done == file.frames > 0:
                 return None
     except soundfile.SoundFileError:
-        pass
+        if done and findings.duration:
+            findings.damage = DAMAGED
     return done / rate
 
 

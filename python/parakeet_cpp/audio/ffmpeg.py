@@ -1,6 +1,7 @@
 """Decodes compressed audio and the sound of videos with FFmpeg's libraries."""
 
 from collections.abc import Iterator
+from fractions import Fraction
 from itertools import groupby
 
 import av
@@ -18,8 +19,8 @@ _CONTAINERS = (
 )
 _STATE_THEIR_DURATION = {"aiff", "asf", "flac", "matroska", "mov", "nistsphere"}
 _DURATION_TOLERANCE = 0.5
-_CODEC_DELAY = 0.1
-_LONGEST_LEAD = 3600
+_CLOCK_JITTER = 0.2
+_LONGEST_GAP = 3600
 
 
 def decode(reader: Reader, findings: Findings, *, to_the_end: bool) -> Iterator[Block]:
@@ -39,9 +40,8 @@ def decode(reader: Reader, findings: Findings, *, to_the_end: bool) -> Iterator[
         if reader.seekable() and not to_the_end:
             findings.duration = stated or (container.duration or 0) / av.time_base or None
         done = 0.0
-        for block in _blocks(_frames(container, stream, findings)):
-            if not done:
-                yield from _silent_lead(container, stream, block)
+        start = (container.start_time or 0) / av.time_base
+        for block in _blocks(_with_gaps_filled(_frames(container, stream, findings), start)):
             done += len(block.samples) / block.rate
             yield block
         if not done and findings.damage:
@@ -60,14 +60,6 @@ def _stated_duration(container: InputContainer, stream: av.AudioStream) -> float
     return container.duration / av.time_base if container.duration and len(container.streams) == 1 else None
 
 
-def _silent_lead(container: InputContainer, stream: av.AudioStream, first: Block) -> Iterator[Block]:
-    """Keep times true to the picture when the sound starts later."""
-    lead = float((stream.start_time or 0) * (stream.time_base or 0)) - (container.start_time or 0) / av.time_base
-    if _CODEC_DELAY < lead < _LONGEST_LEAD:
-        for left in range(round(lead * first.rate), 0, -first.rate):
-            yield Block(np.zeros((min(left, first.rate), first.samples.shape[1]), np.float32), first.rate)
-
-
 def _frames(container: InputContainer, stream: av.AudioStream, findings: Findings) -> Iterator[av.AudioFrame]:
     try:
         for packet in container.demux(stream):
@@ -79,13 +71,26 @@ def _frames(container: InputContainer, stream: av.AudioStream, findings: Finding
         findings.damage = DAMAGED
 
 
+def _with_gaps_filled(frames: Iterator[av.AudioFrame], clock: float) -> Iterator[av.AudioFrame]:
+    """Keep times true to the picture where the sound starts late, pauses or was lost."""
+    for frame in frames:
+        time = clock if frame.pts is None else frame.time
+        if _CLOCK_JITTER < time - clock < _LONGEST_GAP:
+            for left in range(round((time - clock) * frame.rate), 0, -frame.rate):
+                silence = av.AudioFrame.from_ndarray(np.zeros((1, min(left, frame.rate)), np.float32), "flt", "mono")
+                silence.rate = frame.rate
+                yield from av.AudioResampler(frame.format, frame.layout).resample(silence)
+        clock = (clock if abs(time - clock) <= _CLOCK_JITTER else time) + frame.samples / frame.rate
+        yield frame
+
+
 def _blocks(frames: Iterator[av.AudioFrame]) -> Iterator[Block]:
     """Join the codec's short frames, because each block costs several calls into NumPy."""
     for (rate, _, _), run in groupby(frames, lambda frame: (frame.rate, frame.format.name, frame.layout.nb_channels)):
         block_samples = BLOCK_SECONDS * checked_rate(rate)
         fifo = av.AudioFifo()
         for frame in run:
-            frame.pts = None
+            frame.pts, frame.time_base = None, Fraction(1, rate)
             fifo.write(frame)
             while joined := fifo.read(block_samples):
                 yield _block(joined)
@@ -94,5 +99,5 @@ def _blocks(frames: Iterator[av.AudioFrame]) -> Iterator[Block]:
 
 
 def _block(frame: av.AudioFrame) -> Block:
-    samples = frame.to_ndarray()
-    return Block(samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1), frame.rate)
+    (floats,) = av.AudioResampler("flt").resample(frame)
+    return Block(floats.to_ndarray().reshape(frame.samples, -1), frame.rate)

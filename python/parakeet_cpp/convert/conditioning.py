@@ -30,7 +30,7 @@ def _folded(tensors: dict[str, Tensor], norm: str, linear: str) -> dict[str, Ten
     small: dict[str, NDArray[np.float32]] = {}
 
     def weights() -> NDArray[np.float32]:
-        values = np.asarray(matrix.read(), np.float32)
+        values = np.ascontiguousarray(matrix.read(), np.float32)
         if not small:
             bias = np.einsum("oi,i->o", values, np.asarray(shift.read(), np.float32), dtype=np.float64)
             if linear + "bias" in tensors:

@@ -49,7 +49,7 @@ def _fetch(repository: str) -> Path:
     if all(wanted):
         config = fetch("config.json")
         check_model_type(config)  # Before gigabytes of weights.
-        for group in wanted:
+        for group in wanted[1:]:
             for name in group:
                 fetch(name)
         return config.parent

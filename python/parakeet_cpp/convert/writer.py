@@ -59,12 +59,16 @@ def write_gguf(checkpoint: Checkpoint, path: Path, quant: str) -> None:
             writer.write_header_to_file()
             writer.write_kv_data_to_file()
             writer.write_ti_data_to_file()
+        (file,) = writer.fout or []
         with progress_bar(f"Converting to {quant}") as bar:
             for done, encoded in enumerate(_encoded(entries), 1):
                 with blaming(path):
-                    writer.write_tensor_data(encoded)
+                    # Not write_tensor_data, whose errors do not say that the disk is full.
+                    file.write(bytes(-file.tell() % _ALIGNMENT))
+                    file.write(encoded.data)
                 bar.update(done, len(entries))
         with blaming(path):
+            file.write(bytes(-file.tell() % _ALIGNMENT))
             writer.close()
         _native.Engine(os.fsencode(partial), "cpu", 1)
 

@@ -1,0 +1,98 @@
+"""Word errors on long audio: the default beside other windows, a single pass, and clip by clip."""
+
+import argparse
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from corpus import RATE, Clip, Score, read_set, score
+from parakeet_cpp import Model, _native, pipeline
+from parakeet_cpp.audio.samples import Floats
+from parakeet_cpp.options import Options
+from parakeet_cpp.transcript import collect
+
+Take = tuple[list[Clip], list[Floats]]
+Method = Callable[[list[Floats]], str]
+
+NOISE_DECIBELS = -10
+RIVALS = ("repair=0", "context=0", "longest=15,shortest=7.5", "longest=40,shortest=20", "attention=64", "single-pass")
+
+
+def takes(clips: list[Clip], count: int, *, shuffled: bool = False, noisy: bool = False) -> list[Take]:
+    """Join the clips `count` ways: each from another first clip, or in another order."""
+    result = []
+    for take in range(count):
+        random = np.random.default_rng(take)
+        order = random.permutation(len(clips)) if shuffled else np.roll(np.arange(len(clips)), -take * len(clips) // count)
+        pieces = [clips[index].samples for index in order]
+        if noisy:
+            level = np.concatenate(pieces).std() * 10 ** (NOISE_DECIBELS / 20)
+            pieces = [piece + random.normal(0, level, len(piece)).astype(np.float32) for piece in pieces]
+        result.append(([clips[index] for index in order], pieces))
+    return result
+
+
+def materials(speech: Path, count: int) -> dict[str, list[Take]]:
+    """Make every kind of long audio that the sets allow."""
+    read = read_set(speech, "librispeech")
+    speakers = [clip.speaker for clip in read]
+    narrator = max(speakers, key=speakers.count)
+    others = [clip for clip in read if clip.speaker != narrator]
+    return {
+        "chapters": takes([clip for clip in read if clip.speaker == narrator], count),
+        "speakers": takes(others, count, shuffled=True),
+        "call": takes(read_set(speech, "earnings22"), count),
+        "languages": takes(read_set(speech, "fleurs"), count),
+        "noise": takes(others[::2], count, shuffled=True, noisy=True),
+        "whole files": [([clip], [clip.samples]) for name in ("longform", "film") for clip in read_set(speech, name)],
+    }
+
+
+def method(model: Model, name: str) -> Method:
+    """Build a method from its name. Other names than the fixed ones are changes to the default's rules."""
+    if name == "clips":
+        return lambda pieces: " ".join(result.text for result in model.transcribe_many(pieces, single_pass=True))
+    if name == "single-pass":
+        return lambda pieces: model.transcribe(np.concatenate(pieces), single_pass=True, attention_context=128).text
+    changes = dict(change.split("=") for change in name.split(",") if name != "default")
+    options = Options(attention_context=int(changes.pop("attention", 0)) or None)
+    rules = _native.WindowRules()
+    for rule, value in changes.items():
+        setattr(rules, rule, float(value))
+
+    def windows(pieces: list[Floats]) -> str:
+        results = pipeline.run(options.transcriber(model.engine, rules), [options.job(np.concatenate(pieces))])
+        return " ".join(collect(passages).text for _, passages in results)
+
+    return windows
+
+
+def main() -> None:
+    """Print a row for each method: the word error rate and the longest run of dropped words on each material."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("speech", type=Path)
+    parser.add_argument("methods", nargs="*", default=["clips", "default", *RIVALS])
+    parser.add_argument("--model", default="nvidia/parakeet-tdt-0.6b-v3")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--takes", type=int, default=10)
+    parser.add_argument("--only", nargs="+", help="materials")
+    arguments = parser.parse_args()
+    model = Model(arguments.model, device=arguments.device)
+    sets = materials(arguments.speech, arguments.takes)
+    sets = {name: sets[name] for name in arguments.only or sets}
+    seconds = sum(len(piece) for material in sets.values() for _, pieces in material for piece in pieces) / RATE
+    print("| Method |", " | ".join(sets), "| x real time |\n" + "|---" * (len(sets) + 2) + "|")
+    for name in arguments.methods:
+        transcribe = method(model, name)
+        start = time.perf_counter()
+        texts = [[(clips, transcribe(pieces)) for clips, pieces in material] for material in sets.values()]
+        speed = seconds / (time.perf_counter() - start)
+        scores = [sum((score(*take) for take in material), Score()) for material in texts]
+        cells = " | ".join(f"{total.percent:.2f}, {total.longest_drop}" for total in scores)
+        print(f"| {name} | {cells} | {speed:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+import os
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from parakeet_cpp import Model, StorageError
+from parakeet_cpp.convert import convert
+from parakeet_cpp.sources import DEFAULT_MODEL
+from tiny import Tiny
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """Tiny models stay out of the user's cache. The real ones are loaded before this applies."""
+    monkeypatch.setenv("PARAKEET_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PARAKEET_DEVICE", "cpu")
+    monkeypatch.delenv("PARAKEET_ATT_CONTEXT", raising=False)
+
+
+@pytest.fixture(scope="session")
+def gguf_of(tmp_path_factory):
+    @cache
+    def make(tiny, quant="f32"):
+        folder = tmp_path_factory.mktemp("model")
+        return convert(tiny.save_nemo(folder / "tiny.nemo"), folder / "tiny.gguf", quant)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def gguf(gguf_of):
+    return gguf_of(Tiny(), "int8")
+
+
+@pytest.fixture(scope="session")
+def model(gguf):
+    return Model(gguf, device="cpu", threads=2)
+
+
+def load_real(source=DEFAULT_MODEL, quant=None):
+    try:
+        return Model(source, quant, device="cpu")
+    except StorageError as error:
+        pytest.skip(f"the real weights are out of reach: {error}")
+
+
+@pytest.fixture(scope="session")
+def real():
+    return load_real()
+
+
+@pytest.fixture(scope="session")
+def speech():
+    if not os.environ.get("PARAKEET_SPEECH"):
+        pytest.skip("PARAKEET_SPEECH does not name a folder of test speech")
+    return Path(os.environ["PARAKEET_SPEECH"])

@@ -1,0 +1,5 @@
+foreach(name products_test driver)
+  add_executable(${name} ${name}.cpp)
+  target_link_libraries(${name} PRIVATE parakeet_engine)
+endforeach()
+add_test(NAME products COMMAND products_test)

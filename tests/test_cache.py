@@ -1,0 +1,85 @@
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import huggingface_hub
+import pytest
+
+from parakeet_cpp import Model, ModelError, StorageError, cache
+from tiny import Tiny
+
+LOAD = "import sys; from parakeet_cpp import Model; print(Model(sys.argv[1]).path.stat().st_ino)"
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """Stands in for the hub, with one repository: a folder. It records what is fetched."""
+    repository = SimpleNamespace(folder=Tiny().save_transformers(tmp_path / "repository"), fetched=[])
+    Tiny().save_nemo(repository.folder / "tiny.nemo")
+
+    def model_info(_name):
+        return SimpleNamespace(siblings=[SimpleNamespace(rfilename=file.name) for file in repository.folder.iterdir()])
+
+    def download(_name, file, cache_dir):
+        repository.fetched.append(file)
+        cache_dir.mkdir(parents=True, exist_ok=True)
+        return shutil.copy(repository.folder / file, cache_dir)
+
+    monkeypatch.setattr(huggingface_hub, "model_info", model_info)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    return repository
+
+
+def test_a_hub_model_is_fetched_once_in_one_format_and_outlives_its_download(hub):
+    path = Model("some/tiny").path
+    assert sorted(hub.fetched) == ["config.json", "model.safetensors", "processor_config.json", "tokenizer.json"]
+    shutil.rmtree(hub.folder)
+    downloaded = cache.size_of(cache.downloads_folder())
+    assert cache.free(models_too=False) == downloaded > 0
+    assert [Model("some/tiny").path] == cache.models() == [path]
+    cache.free(models_too=True)
+    with pytest.raises(StorageError, match="some/tiny: the download failed"):
+        Model("some/tiny")
+
+
+def test_a_repository_with_only_an_archive(hub):
+    (hub.folder / "model.safetensors").unlink()
+    assert Model("some/tiny", "f16").quant == "f16"
+    assert hub.fetched == ["tiny.nemo"]
+
+
+def test_a_foreign_repository_is_refused_before_its_weights_are_fetched(hub):
+    (hub.folder / "config.json").write_text('{"model_type": "whisper"}')
+    with pytest.raises(ModelError, match="some/tiny: models of type 'whisper'"):
+        Model("some/tiny")
+    assert hub.fetched == ["config.json"]
+
+
+@pytest.mark.usefixtures("hub")
+def test_a_cached_model_starts_without_the_heavy_imports():
+    Model("some/tiny")
+    check = LOAD + "; assert not {'huggingface_hub', 'gguf', 'av', 'rich', 'socket'} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", check, "some/tiny"], check=True, capture_output=True)
+
+
+def test_a_changed_checkpoint_is_converted_again(tmp_path):
+    source = tmp_path / "a.nemo"
+    assert Model(Tiny(layers=1).save_nemo(source)).engine.layers == 1
+    assert Model(Tiny(layers=2).save_nemo(source)).engine.layers == 2
+
+
+def test_processes_that_start_together_share_one_conversion(tmp_path):
+    source = Tiny().save_nemo(tmp_path / "a.nemo")
+    processes = [subprocess.Popen([sys.executable, "-c", LOAD, source], stdout=subprocess.PIPE) for _ in range(3)]
+    inodes = {int(process.communicate()[0]) for process in processes}
+    assert inodes == {path.stat().st_ino for path in cache.models()}
+
+
+def test_a_killed_conversion_leaves_no_entry_and_is_cleaned_up(tmp_path):
+    source = Tiny().save_nemo(tmp_path / "a.nemo")
+    killed = "import os; os.fsync = lambda _: os.kill(os.getpid(), 9); " + LOAD
+    assert subprocess.run([sys.executable, "-c", killed, source], check=False).returncode == -9
+    assert not cache.models()
+    assert any((cache.folder() / "models").iterdir())
+    assert [Model(source).path] == list((cache.folder() / "models").iterdir())

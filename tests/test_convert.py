@@ -1,0 +1,143 @@
+import json
+import pickle
+import subprocess
+import sys
+
+import gguf as gguf_library
+import ml_dtypes
+import numpy as np
+import pytest
+
+import reference
+from parakeet_cpp import MissingFileError, Model, ModelError, OptionError, StorageError, _native
+from parakeet_cpp.convert import convert
+from parakeet_cpp.convert.checkpoint import Tensor
+from parakeet_cpp.convert.conditioning import conditioned
+from tiny import Tiny, babble, torch_zip
+
+AUDIO = babble(4)
+
+
+@pytest.mark.parametrize("head", ["tdt", "rnnt", "ctc"])
+def test_a_transformers_folder_equals_the_archive(gguf_of, tmp_path, head):
+    tiny = Tiny(heads=(head,), xscaling=True)
+    folder, archive = Model(tiny.save_transformers(tmp_path / "m"), "f32"), Model(gguf_of(tiny))
+    np.testing.assert_allclose(folder.embed(AUDIO), archive.embed(AUDIO), atol=1e-4)
+    assert folder.transcribe(AUDIO).text == archive.transcribe(AUDIO).text != ""
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_16_bit_safetensors(tmp_path, dtype):
+    weights = Tiny().weights
+    rounded = {name: w if "featurizer" in name else w.astype(dtype).astype(np.float32) for name, w in weights.items()}
+    actual = Model(Tiny().save_transformers(tmp_path / "m", dtype), "f32").embed(AUDIO)
+    np.testing.assert_allclose(actual, reference.encode(Tiny(), AUDIO, weights=rounded), atol=1e-3)
+
+
+def test_a_compressed_archive_with_hostile_names_writes_only_the_output(gguf_of, tmp_path):
+    work = tmp_path / "deep" / "work"
+    work.mkdir(parents=True)
+    source = Tiny().save_nemo(work / "tiny.nemo", mode="w:gz", members={"../escaped": b"x", f"{tmp_path}/absolute": b"x"})
+    assert convert(source, work / "out.gguf", "f32").read_bytes() == gguf_of(Tiny()).read_bytes()
+    assert {path.name for path in tmp_path.rglob("*")} == {"deep", "work", "tiny.nemo", "out.gguf"}
+
+
+def test_a_pickle_cannot_run_code(tmp_path):
+    class Payload:
+        def __reduce__(self):
+            return open, (str(tmp_path / "ran"), "w")
+
+    source = Tiny().save_nemo(tmp_path / "a.nemo", weights=torch_zip({}, index=pickle.dumps(Payload(), 2)))
+    with pytest.raises(ModelError, match=r"a\.nemo: the weights' pickle names _?io\.open"):
+        convert(source, tmp_path / "a.gguf")
+    assert not (tmp_path / "ran").exists()
+
+
+def changed_config(part, **changes):
+    config = Tiny().nemo_config()
+    return {"config": config | {part: config[part] | changes}}
+
+
+BAD_ARCHIVES = {
+    "damaged or truncated": lambda: {"weights": torch_zip(Tiny().weights, extra_offset=10**6)},
+    "NaN": lambda: {"weights": torch_zip(Tiny().weights | {"joint.enc.bias": np.full(24, np.nan, np.float32)})},
+    "joint.enc.bias is 7, not 24": lambda: {"weights": torch_zip(Tiny().weights | {"joint.enc.bias": np.ones(7, "f")})},
+    "encoder is ConvASREncoder": lambda: changed_config("encoder", _target_="nemo.ConvASREncoder"),
+    "att_context_style = chunked_limited": lambda: changed_config("encoder", att_context_style="chunked_limited"),
+    "layers.2.* is missing": lambda: changed_config("encoder", n_layers=3),
+    "lacks 'other.model'": lambda: changed_config("tokenizer", model_path="nemo:other.model"),
+}
+
+
+@pytest.mark.parametrize("cause", BAD_ARCHIVES)
+def test_a_bad_archive_is_named_with_its_cause_and_the_old_output_stays(tmp_path, cause):
+    source, output = Tiny().save_nemo(tmp_path / "a.nemo", **BAD_ARCHIVES[cause]()), tmp_path / "a.gguf"
+    output.write_text("old")
+    with pytest.raises(ModelError, match=rf"^\S*a\.nemo: .*{cause}.*$"):
+        convert(source, output)
+    assert output.read_text() == "old"
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.5, 0.9])
+@pytest.mark.parametrize("mode", ["w", "w:gz"])
+def test_a_truncated_archive(tmp_path, share, mode):
+    source = Tiny().save_nemo(tmp_path / "a.nemo", mode=mode)
+    source.write_bytes(source.read_bytes()[: int(share * source.stat().st_size)])
+    with pytest.raises(ModelError, match=r"a\.nemo: "):
+        Model(source)
+
+
+def test_a_bad_transformers_folder(tmp_path):
+    folder = Tiny().save_transformers(tmp_path / "m")
+    weights = folder / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(ModelError, match=r"m: model\.safetensors is damaged or truncated"):
+        Model(folder)
+    weights.unlink()
+    with pytest.raises(MissingFileError, match=r"has no model\.safetensors"):
+        Model(folder)
+    (folder / "config.json").write_text(json.dumps({"model_type": "whisper"}))
+    with pytest.raises(ModelError, match="'whisper' are not supported"):
+        Model(folder)
+
+
+def test_a_full_disk_names_the_output_and_leaves_nothing(tmp_path):
+    source = Tiny().save_nemo(tmp_path / "a.nemo")
+    limited = "import resource, runpy; resource.setrlimit(resource.RLIMIT_FSIZE, (50000, 50000)); "
+    command = [sys.executable, "-Bc", limited + "runpy.run_module('parakeet_cpp.convert', run_name='__main__')"]
+    result = subprocess.run([*command, source, tmp_path / "a.gguf"], capture_output=True, text=True, check=False)
+    assert result.returncode == 1
+    assert result.stderr.startswith(f"error: {tmp_path / 'a.gguf'}: File too large")
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_bad_arguments(tmp_path):
+    source = Tiny().save_nemo(tmp_path / "a.nemo")
+    with pytest.raises(OptionError, match="no weight type 'q3'"):
+        convert(source, tmp_path / "a.gguf", "q3")
+    with pytest.raises(StorageError, match="it is a folder"):
+        convert(source, tmp_path)
+
+
+def test_conditioning_keeps_the_function():
+    tensors = {name: Tensor(values.shape, values.copy) for name, values in Tiny().weights.items()}
+    weights = {name: tensor.read() for name, tensor in conditioned(tensors).items()}
+    assert not weights["encoder.layers.1.norm_feed_forward2.bias"].any()
+    np.testing.assert_allclose(reference.encode(Tiny(), AUDIO, weights=weights), reference.encode(Tiny(), AUDIO), atol=1e-5)
+
+
+@pytest.mark.parametrize("quant", [name for name in _native.weight_types() if name.startswith(("f", "q"))])
+def test_ggml_types_read_the_same_in_the_gguf_library(quant):
+    weights = np.random.default_rng(0).standard_normal((6, 512), np.float32)
+    encoded = _native.encode_matrix(quant, weights)
+    theirs = gguf_library.dequantize(encoded.reshape(6, -1), gguf_library.GGMLQuantizationType[quant.upper()])
+    np.testing.assert_allclose(_native.decode_matrix(quant, encoded, 6, 512), theirs, atol=1e-6)
+    assert np.std(theirs - weights) < 0.1
+
+
+def test_quantize_equals_converting_and_can_go_back(gguf_of, tmp_path):
+    assert convert(gguf_of(Tiny()), tmp_path / "a.gguf", "int8").read_bytes() == gguf_of(Tiny(), "int8").read_bytes()
+    back = Model(convert(tmp_path / "a.gguf", tmp_path / "a.gguf", "f32"))
+    assert back.quant == "f32"
+    np.testing.assert_allclose(back.embed(AUDIO), reference.encode(Tiny(), AUDIO), atol=0.1)

@@ -1,0 +1,225 @@
+"""The default pipeline's promises that hold for any weights."""
+
+import itertools
+import multiprocessing
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from media import Pipe, wav
+from parakeet_cpp import AudioError, MissingFileError, Model, _native, pipeline
+from parakeet_cpp.options import Options
+from tiny import RATE, Tiny, babble
+
+LONG = np.concatenate([babble(70), np.zeros(9 * RATE, np.float32), babble(6, 1), np.zeros(RATE, np.float32), babble(95, 2)])
+SECONDS = np.arange(40 * RATE) / RATE
+HISS = np.random.default_rng(0).normal(0, 0.05, len(SECONDS))
+NOT_SPEECH = {
+    "silence": 0 * SECONDS,
+    "offset": 0 * SECONDS + 0.3,
+    "hiss": HISS,
+    "rumble": np.convolve(HISS, 0.99 ** np.arange(500), "same") / 5,
+    "hum": sum(np.sin(2 * np.pi * 50 * harmonic * SECONDS) / harmonic for harmonic in range(1, 12)) / 9,
+    "tone": np.sin(2 * np.pi * 440 * SECONDS) / 2,
+    "late tone": np.sin(2 * np.pi * 1000 * SECONDS) * (SECONDS > 7) / 2,
+    "click": HISS / 100 + (SECONDS == 5),
+}
+
+
+@pytest.mark.parametrize("single_pass", [False, True])
+@pytest.mark.parametrize("samples", [0, 1, 159, 160, 400, 1280, 25 * RATE + 1, 27 * RATE, 27 * RATE + 1, 410 * RATE])
+def test_any_length(model, samples, single_pass):
+    result = model.transcribe(babble(samples / RATE), single_pass=single_pass)
+    assert result.duration == samples / RATE
+    assert all(0 <= token.confidence <= 1 for token in result.tokens)
+    assert samples < RATE or result.words[-1].end > result.duration - 2
+
+
+@pytest.mark.parametrize("kind", NOT_SPEECH)
+def test_steady_sound_never_reaches_the_model(model, kind):
+    result = model.transcribe(NOT_SPEECH[kind])
+    assert (result.text, result.segments, result.duration) == ("", [], 40)
+
+
+@pytest.mark.parametrize("head", ["tdt", "rnnt", "ctc"])
+def test_text_is_clean_and_times_are_ordered_and_on_the_sound(gguf_of, head):
+    result = Model(gguf_of(Tiny(heads=(head,)))).transcribe(LONG)
+    assert result.text == " ".join(word.text for word in result.words) == " ".join(s.text for s in result.segments)
+    assert result.text == "".join(token.text for token in result.tokens).lstrip()
+    assert not {"<", "⁇"} & set(result.text)
+    assert all(word.text and word.start <= word.end for word in result.words)
+    assert all(a.end <= b.start for a, b in itertools.pairwise(result.words))
+    assert all(a.start <= b.start for a, b in itertools.pairwise(result.tokens))
+    assert result.words[-1].end <= result.duration
+    assert not [word for word in result.words if word.end > 70.1 and word.start < 78.9]
+
+
+@pytest.mark.parametrize(("before", "after"), [(0.2, 0), (0, 5), (5, 0.2), (3600.037, 1)])
+def test_padding_only_shifts_the_words(model, before, after):
+    plain = model.transcribe(babble(6))
+    padded = model.transcribe(np.pad(babble(6), (round(before * RATE), round(after * RATE))))
+    assert padded.text == plain.text != ""
+    assert [word.start - before for word in padded.words] == pytest.approx([word.start for word in plain.words], abs=1e-6)
+
+
+def test_very_quiet_audio_gives_the_same_tokens(gguf_of):
+    model = Model(gguf_of(Tiny()))
+    assert model.transcribe(babble(6) / 2**8).text == model.transcribe(babble(6) / 2**16).text != ""
+
+
+def test_every_view_gives_the_same_result(model):
+    whole = model.transcribe(LONG)
+    assert list(model.iter_segments(LONG)) == whole.segments
+    assert model.transcribe(Pipe(wav(LONG))) == whole
+    items = [babble(1), LONG, np.zeros(0), babble(2), LONG]
+    assert list(model.transcribe_many(iter(items))) == [model.transcribe(item) for item in items]
+
+
+def test_windows_do_not_depend_on_the_blocks(model):
+    def passages(block):
+        transcriber = Options().transcriber(model.engine)
+        for first in range(0, len(LONG), block):
+            transcriber.feed(LONG[first : first + block])
+        transcriber.end_recording()
+        return [row for _ in iter(transcriber.has_work, False) for row in transcriber.run(transcriber.take_batch())]
+
+    assert passages(777) == passages(len(LONG))
+
+
+def test_a_job_can_resume_after_any_passage(model):
+    def passages(skip):
+        job = Options().job(LONG)
+        job.skip = skip
+        return [passage for _, rest in pipeline.run(Options().transcriber(model.engine), [job]) for passage in rest]
+
+    whole = passages(0)
+    assert len(whole) > 8
+    assert all(passages(skip) == whole[skip:] for skip in range(1, len(whole)))
+
+
+def test_segments_come_while_a_pipe_is_still_open(model):
+    reading, writing = os.pipe()
+    released = threading.Event()
+
+    def produce():
+        with open(writing, "wb") as pipe:  # noqa: PTH123
+            pipe.write(wav(LONG, subtype="PCM_16")[: 2 * 100 * RATE])
+            pipe.flush()
+            return released.wait(60)
+
+    with ThreadPoolExecutor() as pool, open(reading, "rb") as pipe:  # noqa: PTH123
+        producer = pool.submit(produce)
+        segments = model.iter_segments(pipe)
+        assert next(segments).start < 5
+        released.set()
+        pipe.read()
+        assert producer.result()
+
+
+def test_progress_rises_to_the_total(model):
+    calls = []
+    model.transcribe(wav(LONG), progress=lambda *values: calls.append(values))
+    assert calls == sorted(calls)
+    assert {total for _, total in calls} == {181}
+    assert calls[0][0] < 30
+    model.transcribe(Pipe(wav(LONG)), progress=lambda *values: calls.append(values))
+    assert (calls[-2][1], calls[-1]) == (None, (181, 181))
+
+
+def test_a_bad_item_spoils_only_itself(model):
+    items = [babble(2), "missing.wav", np.append(LONG, np.nan), babble(2)]
+    results = list(model.transcribe_many(items, return_exceptions=True))
+    assert [type(result) for result in results[1:3]] == [MissingFileError, AudioError]
+    assert results[0] == results[3] == model.transcribe(babble(2))
+    raising = model.transcribe_many(items)
+    assert next(raising) == results[0]
+    with pytest.raises(FileNotFoundError):
+        next(raising)
+
+
+def test_results_come_before_the_error_of_the_callers_iterator(model):
+    results = model.transcribe_many(babble(1 / count) for count in (1, 1, 1, 0))
+    assert len(list(itertools.islice(results, 3))) == 3
+    with pytest.raises(ZeroDivisionError):
+        next(results)
+
+
+def test_an_interrupt_keeps_the_finished_text_and_the_model(model):
+    def interrupt(done, _total):
+        if done > 60:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        model.transcribe(LONG, progress=interrupt)
+    assert caught.value.transcript.words[-1].end > 15
+    assert model.transcribe(LONG).text.startswith(caught.value.transcript.text)
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("parakeet")]
+
+
+def test_threads_share_a_model(gguf, model):
+    clips, fresh = [babble(seconds, seconds) for seconds in range(1, 25)], Model(gguf, threads=2)
+    with ThreadPoolExecutor(12) as pool:
+        assert list(pool.map(fresh.transcribe, clips)) == [model.transcribe(clip) for clip in clips]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_model_works_after_a_fork(model):
+    expected = model.transcribe(LONG)
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(model.transcribe(LONG) != expected))
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's accounts of memory")
+def test_memory_that_runs_out_is_an_error_and_the_model_survives(gguf_of):
+    program = """if True:
+        import resource, sys, numpy, parakeet_cpp
+        model, audio = parakeet_cpp.Model(sys.argv[1], threads=2), numpy.random.rand(16000 * 1200).astype("f")
+        before = model.transcribe(audio[:99999], single_pass=True)
+        for room in range(50, 400, 25):
+            size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (size + room * 2**20, -1))
+            try:
+                print(model.transcribe(audio, single_pass=True).text != "")
+            except parakeet_cpp.OutOfMemoryError:
+                print("refused")
+            resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+        assert model.transcribe(audio[:99999], single_pass=True) == before
+    """
+    output = subprocess.run([sys.executable, "-c", program, gguf_of(Tiny())], capture_output=True, check=True).stdout
+    assert set(output.split()) == {b"refused", b"True"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="cgroups are Linux's")
+@pytest.mark.parametrize(
+    ("group", "files", "limit"),
+    [
+        ("0::/a/b", {"a/b/cpu.max": "250000 100000"}, 2),
+        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "150000 100000"}, 1),
+        ("0::/", {"cpu.max": "20000 100000"}, 1),
+        ("0::/", {"cpu.max": "max 100000"}, 10**6),
+        ("3:cpu,cpuacct:/x", {"cpu,cpuacct/cpu.cfs_quota_us": "100000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}, 1),
+    ],
+)
+def test_the_thread_count_follows_the_cgroup(tmp_path, group, files, limit):
+    for name, content in {"../../../proc/self/cgroup": group, **files}.items():
+        path = (tmp_path / "sys/fs/cgroup" / name).resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content + "\n")
+    assert _native.usable_processors(str(tmp_path)) == min(limit, len(os.sched_getaffinity(0)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="affinity is Linux's")
+def test_the_thread_count_follows_the_affinity(gguf):
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        assert Model(gguf).threads == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
