@@ -25,7 +25,9 @@ def takes(clips: list[Clip], count: int, *, shuffled: bool = False, noisy: bool 
     result = []
     for take in range(count):
         random = np.random.default_rng(take)
-        order = random.permutation(len(clips)) if shuffled else np.roll(np.arange(len(clips)), -take * len(clips) // count)
+        order = (
+            random.permutation(len(clips)) if shuffled else np.roll(np.arange(len(clips)), -take * len(clips) // count)
+        )
         pieces = [clips[index].samples for index in order]
         if noisy:
             level = np.concatenate(pieces).std() * 10 ** (NOISE_DECIBELS / 20)

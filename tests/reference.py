@@ -1,4 +1,4 @@
-"""NeMo's computation in plain NumPy and double precision, written from its definition and sharing no code with the package."""
+"""NeMo's computation in plain NumPy and double precision. It shares no code with the package."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,9 @@ def mel_filters(mels):
 
     edges = np.array([to_hertz(mel) for mel in np.linspace(0, 15 + 27 * np.log(8) / np.log(6.4), mels + 2)])[:, None]
     low, middle, high, hertz = edges[:-2], edges[1:-1], edges[2:], np.arange(257) * 16000 / 512
-    return np.maximum(0, np.minimum((hertz - low) / (middle - low), (high - hertz) / (high - middle))) * 2 / (high - low)
+    return (
+        np.maximum(0, np.minimum((hertz - low) / (middle - low), (high - hertz) / (high - middle))) * 2 / (high - low)
+    )
 
 
 def features(weights, audio):
@@ -86,7 +88,9 @@ class _Layers:
         values, gates = np.split(self.linear("conv.pointwise_conv1", x), 2, -1)
         taps = self["conv.depthwise_conv.weight"][:, 0].T
         padded = np.pad(values * _sigmoid(gates), [(len(taps) // 2,) * 2, (0, 0)])
-        x = sum(padded[index : index + len(x)] * tap for index, tap in enumerate(taps)) + self.bias("conv.depthwise_conv")
+        x = sum(padded[index : index + len(x)] * tap for index, tap in enumerate(taps)) + self.bias(
+            "conv.depthwise_conv"
+        )
         x = self.norm("conv.batch_norm", x, self["conv.batch_norm.running_mean"], self["conv.batch_norm.running_var"])
         return self.linear("conv.pointwise_conv2", x * _sigmoid(x))
 

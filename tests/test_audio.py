@@ -20,8 +20,14 @@ LOSSY = {
     "wma": ("asf", "wmav2", 32000),
 }
 FILES = {
-    **{f"wav {subtype}": lambda s=subtype: wav(AUDIO, subtype=s) for subtype in ("PCM_U8", "PCM_16", "PCM_24", "DOUBLE", "ULAW")},
-    **{kind: lambda k=kind: wav(AUDIO, subtype="PCM_16", kind=k) for kind in ("RF64", "W64", "AIFF", "FLAC", "NIST", "AU")},
+    **{
+        f"wav {subtype}": lambda s=subtype: wav(AUDIO, subtype=s)
+        for subtype in ("PCM_U8", "PCM_16", "PCM_24", "DOUBLE", "ULAW")
+    },
+    **{
+        kind: lambda k=kind: wav(AUDIO, subtype="PCM_16", kind=k)
+        for kind in ("RF64", "W64", "AIFF", "FLAC", "NIST", "AU")
+    },
     **{name: lambda f=form: encoded(AUDIO, *f) for name, form in LOSSY.items()},
     "big-endian wav": lambda: wav(AUDIO, endian="BIG"),
     "64-bit wav": lambda: encoded(AUDIO, "wav", "pcm_s64le"),
@@ -125,7 +131,10 @@ def test_sound_that_starts_after_the_picture_keeps_its_times():
 
 @pytest.mark.parametrize(
     "playlist",
-    ["ffconcat version 1.0\nfile other.mp3\n", "#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:9,\nother.mp3\n#EXT-X-ENDLIST\n"],
+    [
+        "ffconcat version 1.0\nfile other.mp3\n",
+        "#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:9,\nother.mp3\n#EXT-X-ENDLIST\n",
+    ],
 )
 def test_a_playlist_opens_no_other_file(tmp_path, monkeypatch, playlist):
     monkeypatch.chdir(tmp_path)

@@ -26,7 +26,9 @@ def in_scratch(tmp_path, monkeypatch):
 @pytest.fixture
 def run(gguf):
     def invoke(*arguments, status=0, stdin=None):
-        result = CliRunner().invoke(commands, ["transcribe", "-m", str(gguf), *arguments], stdin, catch_exceptions=False)
+        result = CliRunner().invoke(
+            commands, ["transcribe", "-m", str(gguf), *arguments], stdin, catch_exceptions=False
+        )
         assert result.exit_code == status, result.output
         return result
 
@@ -40,13 +42,17 @@ def record(name, seed=0, seconds=3):
 
 
 def outputs(folder="out"):
-    return {str(path.relative_to(folder)): path.read_text("utf-8") for path in Path(folder).glob("[!.]*") if path.is_file()}
+    return {
+        str(path.relative_to(folder)): path.read_text("utf-8") for path in Path(folder).glob("[!.]*") if path.is_file()
+    }
 
 
 def test_results_go_to_stdout_and_nothing_is_written(run, model):
     names = [record("a.wav"), record("b.wav", 1)]
     result = run(*names, "-", "-f", "json", stdin=Path("a.wav").read_bytes())
-    assert list(map(json.loads, result.stdout.splitlines())) == [model.transcribe(n).to_dict() for n in [*names, "a.wav"]]
+    assert list(map(json.loads, result.stdout.splitlines())) == [
+        model.transcribe(n).to_dict() for n in [*names, "a.wav"]
+    ]
     assert result.stderr == ""
     assert run("a.wav", "--single-pass").stdout == model.transcribe("a.wav", single_pass=True).text + "\n"
     assert sorted(path.name for path in Path().iterdir()) == names
@@ -99,7 +105,9 @@ def test_channels_get_a_transcript_each(run, model):
     left, right = babble(3), babble(3, 1)
     Path("call.wav").write_bytes(wav(list(zip(left, right, strict=True))))
     run("call.wav", "--channel", "0", "--channel", "1", "-o", "out")
-    assert outputs() == {f"call.channel{n}.txt": model.transcribe(side).text + "\n" for n, side in enumerate([left, right])}
+    assert outputs() == {
+        f"call.channel{n}.txt": model.transcribe(side).text + "\n" for n, side in enumerate([left, right])
+    }
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
@@ -136,7 +144,10 @@ def test_a_cut_off_recording_warns_in_one_line(gguf):
 
 def test_usage_and_model_errors(run):
     assert "No such option" in run("a.wav", "--frobnicate", status=2).stderr
-    assert run(record("a.wav"), "-m", "a.wav", status=1).stderr == "error: a.wav: neither a GGUF file nor a .nemo archive\n"
+    assert (
+        run(record("a.wav"), "-m", "a.wav", status=1).stderr
+        == "error: a.wav: neither a GGUF file nor a .nemo archive\n"
+    )
 
 
 def test_the_model_commands(gguf):

@@ -37,7 +37,9 @@ def test_16_bit_safetensors(tmp_path, dtype):
 def test_a_compressed_archive_with_hostile_names_writes_only_the_output(gguf_of, tmp_path):
     work = tmp_path / "deep" / "work"
     work.mkdir(parents=True)
-    source = Tiny().save_nemo(work / "tiny.nemo", mode="w:gz", members={"../escaped": b"x", f"{tmp_path}/absolute": b"x"})
+    source = Tiny().save_nemo(
+        work / "tiny.nemo", mode="w:gz", members={"../escaped": b"x", f"{tmp_path}/absolute": b"x"}
+    )
     assert convert(source, work / "out.gguf", "f32").read_bytes() == gguf_of(Tiny()).read_bytes()
     assert {path.name for path in tmp_path.rglob("*")} == {"deep", "work", "tiny.nemo", "out.gguf"}
 
@@ -124,7 +126,9 @@ def test_conditioning_keeps_the_function():
     tensors = {name: Tensor(values.shape, values.copy) for name, values in Tiny().weights.items()}
     weights = {name: tensor.read() for name, tensor in conditioned(tensors).items()}
     assert not weights["encoder.layers.1.norm_feed_forward2.bias"].any()
-    np.testing.assert_allclose(reference.encode(Tiny(), AUDIO, weights=weights), reference.encode(Tiny(), AUDIO), atol=1e-5)
+    np.testing.assert_allclose(
+        reference.encode(Tiny(), AUDIO, weights=weights), reference.encode(Tiny(), AUDIO), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("quant", [name for name in _native.weight_types() if name.startswith(("f", "q"))])

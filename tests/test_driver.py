@@ -22,7 +22,9 @@ def drive(tmp_path):
     def run(path, audio):
         audio.tofile(tmp_path / "in")
         command = [*shlex.split(os.environ["PARAKEET_DRIVER"]), path, tmp_path / "in", tmp_path / "out"]
-        kernels, text = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout.splitlines()
+        kernels, text = subprocess.run(
+            command, stdout=subprocess.PIPE, encoding="utf-8", check=True
+        ).stdout.splitlines()
         assert kernels == os.environ.get("PARAKEET_EXPECTED_ISA", kernels)
         return text, np.fromfile(tmp_path / "out", np.float32)
 

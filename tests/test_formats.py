@@ -36,8 +36,14 @@ def test_speech_without_punctuation_still_has_bounded_segments():
 
 def test_the_formats_in_full():
     result = collect([spoken("Hello there. Good _", 3599.9)])
-    assert result.to_srt() == "1\n00:59:59,900 --> 01:00:00,500\nHello there.\n\n2\n01:00:00,500 --> 01:00:00,800\nGood\n\n"
-    assert result.to_vtt() == "WEBVTT\n\n00:59:59.900 --> 01:00:00.500\nHello there.\n\n01:00:00.500 --> 01:00:00.800\nGood\n\n"
+    assert (
+        result.to_srt()
+        == "1\n00:59:59,900 --> 01:00:00,500\nHello there.\n\n2\n01:00:00,500 --> 01:00:00,800\nGood\n\n"
+    )
+    assert (
+        result.to_vtt()
+        == "WEBVTT\n\n00:59:59.900 --> 01:00:00.500\nHello there.\n\n01:00:00.500 --> 01:00:00.800\nGood\n\n"
+    )
     assert result.to_tsv() == "start\tend\ttext\n3599.900\t3600.500\tHello there.\n3600.500\t3600.800\tGood\n"
     assert list(result.to_dict()) == ["text", "duration", "language", "segments", "words", "tokens", "alternatives"]
     assert list(result.to_dict()["segments"][0]["words"][0]) == ["text", "start", "end", "confidence"]
@@ -53,7 +59,9 @@ def test_markup_stays_text():
 
 
 def test_a_long_sentence_breaks_at_its_comma():
-    text = "When the committee finally met again on the Tuesday after the holidays, nobody could remember what was agreed."
+    text = (
+        "When the committee finally met again on the Tuesday after the holidays, nobody could remember what was agreed."
+    )
     first, second = cues_of(collect([spoken(text)]).segments)
     assert first.lines == ["When the committee finally met again", "on the Tuesday after the holidays,"]
     assert second.lines == ["nobody could remember what was agreed."]
@@ -64,10 +72,14 @@ def test_cues_fit_never_overlap_and_lose_nothing(seed):
     random, rows, time = np.random.default_rng(seed), [], 0.0
     for _ in range(400):
         text = "X" * random.choice([1, 3, 5, 9, 30, 100], p=[0.2, 0.3, 0.3, 0.16, 0.03, 0.01])
-        rows.append((text + random.choice(["", ",", "?"], p=[0.85, 0.1, 0.05]), time, time + random.choice([0, 0.4]), 1))
+        rows.append(
+            (text + random.choice(["", ",", "?"], p=[0.85, 0.1, 0.05]), time, time + random.choice([0, 0.4]), 1)
+        )
         time = rows[-1][2] + random.choice([0, 0.5, 2], p=[0.8, 0.17, 0.03])
     cues = list(cues_of(collect([Passage("", rows, [], time, ends_recording=True)]).segments))
-    assert all(1 <= len(cue.lines) <= 2 and max(map(len, cue.lines)) <= 42 and 0 < cue.end - cue.start <= 7000 for cue in cues)
+    assert all(
+        1 <= len(cue.lines) <= 2 and max(map(len, cue.lines)) <= 42 and 0 < cue.end - cue.start <= 7000 for cue in cues
+    )
     assert all(earlier.end <= later.start for earlier, later in itertools.pairwise(cues))
     assert "".join(line for cue in cues for line in cue.lines).replace(" ", "") == "".join(row[0] for row in rows)
 

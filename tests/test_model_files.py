@@ -16,7 +16,9 @@ def rewritten(source, target, keys=(), tensors=(), architecture="parakeet"):
     settings = {name: field.contents() for name, field in reader.fields.items() if name.startswith("parakeet.")}
     for name, value in (settings | dict(keys)).items():
         if value is not None:
-            writer.add_key_value(name, value, GGUFValueType.UINT32 if type(value) is int else GGUFValueType.get_type(value))
+            writer.add_key_value(
+                name, value, GGUFValueType.UINT32 if type(value) is int else GGUFValueType.get_type(value)
+            )
     for name, values in ({tensor.name: tensor.data for tensor in reader.tensors} | dict(tensors)).items():
         if values is not None:
             writer.add_tensor(name, values)

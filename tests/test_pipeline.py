@@ -16,7 +16,9 @@ from parakeet_cpp import AudioError, MissingFileError, Model, _native, pipeline
 from parakeet_cpp.options import Options
 from tiny import RATE, Tiny, babble
 
-LONG = np.concatenate([babble(70), np.zeros(9 * RATE, np.float32), babble(6, 1), np.zeros(RATE, np.float32), babble(95, 2)])
+LONG = np.concatenate(
+    [babble(70), np.zeros(9 * RATE, np.float32), babble(6, 1), np.zeros(RATE, np.float32), babble(95, 2)]
+)
 SECONDS = np.arange(40 * RATE) / RATE
 HISS = np.random.default_rng(0).normal(0, 0.05, len(SECONDS))
 NOT_SPEECH = {
@@ -64,7 +66,9 @@ def test_padding_only_shifts_the_words(model, before, after):
     plain = model.transcribe(babble(6))
     padded = model.transcribe(np.pad(babble(6), (round(before * RATE), round(after * RATE))))
     assert padded.text == plain.text != ""
-    assert [word.start - before for word in padded.words] == pytest.approx([word.start for word in plain.words], abs=1e-6)
+    assert [word.start - before for word in padded.words] == pytest.approx(
+        [word.start for word in plain.words], abs=1e-6
+    )
 
 
 def test_very_quiet_audio_gives_the_same_tokens(gguf_of):

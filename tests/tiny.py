@@ -177,7 +177,13 @@ class Tiny:
             "scale_input": self.xscaling,
         }
         config = {"model_type": f"parakeet_{self.heads[0]}", "encoder_config": encoder, "vocab_size": len(PIECES) + 1}
-        extractor = {"sampling_rate": RATE, "feature_size": self.mels, "n_fft": 512, "win_length": 400, "hop_length": 160}
+        extractor = {
+            "sampling_rate": RATE,
+            "feature_size": self.mels,
+            "n_fft": 512,
+            "win_length": 400,
+            "hop_length": 160,
+        }
         for name, content in {
             "config.json": config | {"durations": self.durations},
             "processor_config.json": {"feature_extractor": extractor | {"preemphasis": 0.97}},
@@ -185,7 +191,9 @@ class Tiny:
         }.items():
             (folder / name).write_text(json.dumps(content))
         tensors = {_transformers_name(name): values.astype(dtype) for name, values in self.weights.items()}
-        save_file({name: values for name, values in tensors.items() if "featurizer" not in name}, folder / "model.safetensors")
+        save_file(
+            {name: values for name, values in tensors.items() if "featurizer" not in name}, folder / "model.safetensors"
+        )
         return folder
 
 

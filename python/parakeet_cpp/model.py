@@ -47,7 +47,9 @@ class Model:
         with blaming(self.path):
             self._engine = _native.Engine(os.fsencode(self.path), device.strip().lower(), threads or 0)
         if quant and quant != self.quant:
-            raise OptionError(f"{self.path} holds {self.quant}, not {quant}; `parakeet-cpp quantize` makes another type")
+            raise OptionError(
+                f"{self.path} holds {self.quant}, not {quant}; `parakeet-cpp quantize` makes another type"
+            )
 
     def __repr__(self) -> str:
         return f"Model({str(self.path)!r}, quant={self.quant!r}, device={self.device!r}, threads={self.threads})"
@@ -100,7 +102,12 @@ class Model:
 
     @overload
     def transcribe_many(
-        self, items: Iterable[Audio], sample_rate: int = ..., *, return_exceptions: bool, **options: "Unpack[OptionsDict]"
+        self,
+        items: Iterable[Audio],
+        sample_rate: int = ...,
+        *,
+        return_exceptions: bool,
+        **options: "Unpack[OptionsDict]",
     ) -> Iterator[Transcript | ParakeetError]: ...
 
     def transcribe_many(
@@ -128,7 +135,12 @@ class Model:
                     yield error
 
     def embed(
-        self, audio: Audio, sample_rate: int = 16000, *, channel: int | None = None, attention_context: int | None = None
+        self,
+        audio: Audio,
+        sample_rate: int = 16000,
+        *,
+        channel: int | None = None,
+        attention_context: int | None = None,
     ) -> Floats:
         """Return the encoder's output for the whole audio in a single pass, as float32 `[frames, d_model]`."""
         transcriber = Options(attention_context=attention_context).transcriber(self._engine)

@@ -92,7 +92,8 @@ def decode(file: BinaryIO, findings: Findings) -> Iterator[Block]:
     elif head[4:8] == b"ftyp" or head.startswith(b"RIFX"):
         # An MP4's index may come last, and only libsndfile reads big-endian WAV.
         with tempfile.TemporaryFile() as copy:
-            shutil.copyfileobj(reader, copy)  # type: ignore[misc]
+            copy.write(head)
+            shutil.copyfileobj(file, copy)
             copy.seek(0)
             yield from decode(copy, findings)
     else:

@@ -74,7 +74,7 @@ def _frames(container: InputContainer, stream: av.AudioStream, findings: Finding
 def _with_gaps_filled(frames: Iterator[av.AudioFrame], clock: float) -> Iterator[av.AudioFrame]:
     """Keep times true to the picture where the sound starts late, pauses or was lost."""
     for frame in frames:
-        time = clock if frame.pts is None else frame.time
+        time = clock if frame.time is None else frame.time
         if _CLOCK_JITTER < time - clock < _LONGEST_GAP:
             for left in range(round((time - clock) * frame.rate), 0, -frame.rate):
                 silence = av.AudioFrame.from_ndarray(np.zeros((1, min(left, frame.rate)), np.float32), "flt", "mono")

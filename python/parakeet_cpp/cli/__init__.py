@@ -31,7 +31,14 @@ def commands() -> None:
     """NVIDIA's Parakeet speech recognition, fast on small machines."""
 
 
-for _command in (transcribe.transcribe, models.convert, models.quantize, models.info, models.cache_command, bench.bench):
+for _command in (
+    transcribe.transcribe,
+    models.convert,
+    models.quantize,
+    models.info,
+    models.cache_command,
+    bench.bench,
+):
     commands.add_command(_command)
 
 

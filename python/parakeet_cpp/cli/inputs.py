@@ -8,11 +8,12 @@ from typing import BinaryIO, NamedTuple
 
 from parakeet_cpp.errors import AudioError, blaming
 
-_AUDIO_SUFFIXES = frozenset(
-    ".3g2 .3ga .3gp .aac .ac3 .aif .aifc .aiff .amr .ape .asf .au .avi .awb .bwf .caf .dss .dts .eac3 .flac .flv .m2ts "
-    ".m4a .m4b .m4r .m4v .mka .mkv .mov .mp2 .mp3 .mp4 .mpc .mpeg .mpg .mpga .mts .mxf .oga .ogg .ogv .opus .ra .rf64 "
-    ".rm .shn .snd .sph .spx .ts .tta .voc .w64 .wav .wave .weba .webm .wma .wmv .wv".split()
+_EXTENSIONS = (
+    "3g2 3ga 3gp aac ac3 aif aifc aiff amr ape asf au avi awb bwf caf dss dts eac3 flac flv m2ts m4a m4b m4r m4v "
+    "mka mkv mov mp2 mp3 mp4 mpc mpeg mpg mpga mts mxf oga ogg ogv opus ra rf64 rm shn snd sph spx ts tta voc w64 "
+    "wav wave weba webm wma wmv wv "
 )
+_AUDIO_SUFFIXES = frozenset(f".{extension}" for extension in _EXTENSIONS.split())
 
 
 class Input(NamedTuple):

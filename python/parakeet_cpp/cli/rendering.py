@@ -27,7 +27,9 @@ def _json(passages: Iterable[Passage]) -> Iterator[str]:
     def replay() -> Iterator[Passage]:
         return (Passage(*json.loads(zlib.decompress(entry))) for entry in packed)
 
-    summary = Transcript(text="".join(_text(replay()))[:-1], duration=max((part.done for part in replay()), default=0.0))
+    summary = Transcript(
+        text="".join(_text(replay()))[:-1], duration=max((part.done for part in replay()), default=0.0)
+    )
     lists: dict[str, Iterable[list[Any]]] = {
         "segments": ([segment] for segment in segments_of(replay())),
         "words": (passage.words() for passage in replay()),

@@ -31,7 +31,7 @@ class _Job(pipeline.Job):
 @click.command()
 @click.argument("arguments", metavar="FILE|DIR|-...", nargs=-1, required=True)
 @model_options
-@click.option("-f", "--format", "kind", type=click.Choice(list(RENDERERS), False), default="txt", show_default=True)
+@click.option("-f", "--format", "kind", type=click.Choice(list(RENDERERS), case_sensitive=False), default="txt", show_default=True)
 @click.option(
     "-o",
     "--output-dir",
@@ -46,12 +46,20 @@ class _Job(pipeline.Job):
     multiple=True,
     help="One channel, counted from 0, instead of their mix. Repeat it for a transcript of each.",
 )
-@click.option("--decoder", type=click.Choice(["tdt", "rnnt", "ctc"], False), help="The head of a model that has two.")
-@click.option("--single-pass", is_flag=True, help="NeMo's computation and nothing else. It can skip speech in long audio.")
+@click.option("--decoder", type=click.Choice(["tdt", "rnnt", "ctc"], case_sensitive=False), help="The head of a model that has two.")
+@click.option(
+    "--single-pass", is_flag=True, help="NeMo's computation and nothing else. It can skip speech in long audio."
+)
 @click.option("--attention-context", type=click.IntRange(1), help="Encoder frames that attention sees on each side.")
 @click.option("--progress/--no-progress", "show_progress", default=True, help="Show a bar if stderr is a terminal.")
 def transcribe(
-    *, arguments: tuple[str, ...], kind: str, folder: Path | None, channels: tuple[int, ...], show_progress: bool, **flags: Any
+    *,
+    arguments: tuple[str, ...],
+    kind: str,
+    folder: Path | None,
+    channels: tuple[int, ...],
+    show_progress: bool,
+    **flags: Any,
 ) -> None:
     """Transcribe audio or video files, folders of them, or stdin."""
     failures: list[ParakeetError] = []
@@ -71,10 +79,15 @@ def transcribe(
     if inputs:
         model = Model(*(flags.pop(name) for name in ("source", "quant", "device", "threads")))
         options = Options(**flags)
-        jobs = _plan(model, [replace(options, channel=channel) for channel in channels] or [options], inputs, folder, kind)
+        jobs = _plan(
+            model, [replace(options, channel=channel) for channel in channels] or [options], inputs, folder, kind
+        )
         # On a terminal the text itself shows the progress, and a bar would tear it.
         wanted = show_progress and (folder is not None or kind == "json" or not sys.stdout.isatty())
-        with progress_bar("", wanted=wanted) as bar, closing(pipeline.run(options.transcriber(model.engine), jobs)) as results:
+        with (
+            progress_bar("", wanted=wanted) as bar,
+            closing(pipeline.run(options.transcriber(model.engine), jobs)) as results,
+        ):
             for number, (job, passages) in enumerate(results, 1):
                 bar.restart(f"{number}/{len(jobs)} {Path(job.recording.name).name}")
                 job.progress = bar.update

@@ -33,7 +33,9 @@ def section(name: str, **settings: Setting) -> dict[str, Setting]:
     return {f"parakeet.{name}.{key}": value for key, value in settings.items()}
 
 
-def head_settings(tensors: dict[str, Tensor], pieces: list[str], durations: list[int], symbols: int) -> dict[str, Setting]:
+def head_settings(
+    tensors: dict[str, Tensor], pieces: list[str], durations: list[int], symbols: int
+) -> dict[str, Setting]:
     """Describe the vocabulary and the heads. Configs name heads that have no weights, so the tensors decide."""
     settings: dict[str, Setting] = {
         "parakeet.arch": "ctc",

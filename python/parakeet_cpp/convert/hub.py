@@ -41,9 +41,7 @@ def _fetch(repository: str) -> Path:
     names = [file.rfilename for file in listing.siblings or []]
 
     def fetch(name: str) -> Path:
-        return Path(
-            huggingface_hub.hf_hub_download(repository, name, cache_dir=cache.downloads_folder())
-        )
+        return Path(huggingface_hub.hf_hub_download(repository, name, cache_dir=cache.downloads_folder()))
 
     wanted = [[name for name in names if fnmatch(name, pattern)] for pattern in _TRANSFORMERS_FILES]
     if all(wanted):

@@ -54,7 +54,9 @@ def open_weights(file: IO[bytes]) -> dict[str, Tensor]:
             dtype = _STORAGE_TYPES[kind]
             strides = [stride * dtype.itemsize for stride in view.strides]
             # Unlike as_strided, this constructor checks that the view stays inside its storage.
-            return np.ndarray(view.shape, dtype, archive.read(f"{prefix}/data/{key}"), view.offset * dtype.itemsize, strides)
+            return np.ndarray(
+                view.shape, dtype, archive.read(f"{prefix}/data/{key}"), view.offset * dtype.itemsize, strides
+            )
 
         return Tensor(tuple(map(int, view.shape)), read)
 

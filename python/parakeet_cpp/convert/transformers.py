@@ -49,12 +49,15 @@ def open_transformers(folder: Path) -> Checkpoint:
     tensors = _tensors(folder)
     with parsing("tokenizer.json"):
         ids = _read_json(folder, "tokenizer.json")["model"]["vocab"]
-        pieces = sorted(ids, key=ids.get) if isinstance(ids, dict) else [piece for piece, _ in ids]
+        pieces = sorted(ids, key=ids.__getitem__) if isinstance(ids, dict) else [piece for piece, _ in ids]
     with parsing("the config"):
         extractor = processor.get("feature_extractor", processor)
         settings = _front_end(extractor) | _encoder(config["encoder_config"])
         settings |= head_settings(
-            tensors, pieces[: config["vocab_size"] - 1], config.get("durations", []), config.get("max_symbols_per_step", 10)
+            tensors,
+            pieces[: config["vocab_size"] - 1],
+            config.get("durations", []),
+            config.get("max_symbols_per_step", 10),
         )
         settings |= section("joint", activation=config["hidden_act"]) if "hidden_act" in config else {}
         window = np.hanning(extractor["win_length"])
