@@ -30,7 +30,9 @@ def save_random_model(folder: Path) -> None:
     """Write v3's shape, rigged to give a token every second frame: about the decoder's work on real speech."""
     torch.manual_seed(0)
     encoder = {"num_mel_bins": MELS, "attention_bias": False, "convolution_bias": False, "scale_input": False}
-    model = ParakeetForTDT(ParakeetTDTConfig(encoder_config=encoder, vocab_size=VOCABULARY + 1, blank_token_id=VOCABULARY))
+    model = ParakeetForTDT(
+        ParakeetTDTConfig(encoder_config=encoder, vocab_size=VOCABULARY + 1, blank_token_id=VOCABULARY)
+    )
     with torch.no_grad():
         for weights in model.parameters():
             if weights.ndim > 1:
@@ -73,7 +75,9 @@ def time_ours(path: Path, device: str) -> None:
     for seconds in (5, 600, HOUR):
         taken = median_seconds(lambda seconds=seconds: model.transcribe(audio[: seconds * RATE]))
         free, total = torch.cuda.mem_get_info()
-        print(f"parakeet-cpp, {seconds} s: {seconds / taken:.0f} x real time, {(total - free) / 1e6:.0f} MB on the device")
+        print(
+            f"parakeet-cpp, {seconds} s: {seconds / taken:.0f} x real time, {(total - free) / 1e6:.0f} MB on the device"
+        )
     print("seconds by stage:", {stage: round(taken, 3) for stage, taken in measure(model, [[audio]])[1].items()})
 
 
@@ -91,7 +95,10 @@ def time_transformers(folder: Path) -> None:
         torch.cuda.reset_peak_memory_stats()
         speed = count * seconds / median_seconds(transcribe)
         memory = torch.cuda.max_memory_allocated() / 1e6
-        print(f"transformers bf16, {count * seconds} s, batch {batch}: {speed:.0f} x real time, {memory:.0f} MB", flush=True)
+        print(
+            f"transformers bf16, {count * seconds} s, batch {batch}: {speed:.0f} x real time, {memory:.0f} MB",
+            flush=True,
+        )
 
 
 def main() -> None:

@@ -17,7 +17,7 @@ Take = tuple[list[Clip], list[Floats]]
 Method = Callable[[list[Floats]], str]
 
 NOISE_DECIBELS = -10
-RIVALS = ("repair=0", "context=0", "longest=15,shortest=7.5", "longest=40,shortest=20", "attention=64", "single-pass")
+RIVALS = ("repair=0", "soft_edges=0", "overlap=0", "longest=15,shortest=7.5", "longest=50,shortest=25", "attention=64")
 
 
 def takes(clips: list[Clip], count: int, *, shuffled: bool = False, noisy: bool = False) -> list[Take]:
@@ -75,7 +75,7 @@ def main() -> None:
     """Print a row for each method: the word error rate and the longest run of dropped words on each material."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path)
-    parser.add_argument("methods", nargs="*", default=["clips", "default", *RIVALS])
+    parser.add_argument("methods", nargs="*", default=["clips", "single-pass", "default", *RIVALS])
     parser.add_argument("--model", default="nvidia/parakeet-tdt-0.6b-v3")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--takes", type=int, default=10)

@@ -18,8 +18,9 @@ enum class Stage : uint8_t {
   kDevice,
   kDecoder,
 };
-constexpr std::array kStageNames = {"other",     "features",    "subsampling", "norms and quantising", "products",
-                                    "attention", "convolution", "device",      "decoder"};
+constexpr std::array kStageNames = {"other",    "features",  "subsampling", "norms and quantising",
+                                    "products", "attention", "convolution", "device",
+                                    "decoder"};
 using StageSeconds = std::array<double, kStageNames.size()>;
 
 class Profile {

@@ -30,9 +30,8 @@ class ThreadPool {
   // Calls body(task, thread) for each task below `count`. After an exception the remaining tasks are skipped.
   template <class Body>
   void run(int count, const Body& body) {
-    dispatch(count, &body, [](const void* context, int task, int thread) {
-      (*static_cast<const Body*>(context))(task, thread);
-    });
+    dispatch(count, &body,
+             [](const void* context, int task, int thread) { (*static_cast<const Body*>(context))(task, thread); });
   }
 
  private:

@@ -27,7 +27,8 @@ void bind_engine(py::module_& module) {
       .def_property_readonly("width", [](const Engine& self) { return self.model().encoder.width(); })
       .def_property_readonly("layers", [](const Engine& self) { return self.model().encoder.layer_count(); })
       .def_property_readonly("vocabulary_size", [](const Engine& self) { return self.model().vocabulary.size(); })
-      .def_property_readonly("quant", [](const Engine& self) { return format_info(self.model().encoder.format()).name; });
+      .def_property_readonly("quant",
+                             [](const Engine& self) { return format_info(self.model().encoder.format()).name; });
 
   module.attr("FORMAT_VERSION") = kFormatVersion;
   module.attr("MOST_THREADS") = kMostThreads;

@@ -50,7 +50,8 @@ py::array_t<float> embed(Transcriber& transcriber, const FloatArray& samples) {
 
 py::dict stage_seconds(const Transcriber& transcriber) {
   py::dict seconds;
-  for (size_t stage = 0; stage < kStageNames.size(); ++stage) seconds[kStageNames[stage]] = transcriber.stage_seconds()[stage];
+  for (size_t stage = 0; stage < kStageNames.size(); ++stage)
+    seconds[kStageNames[stage]] = transcriber.stage_seconds()[stage];
   return seconds;
 }
 
@@ -61,15 +62,9 @@ void bind_transcriber(py::module_& module) {
       .def(py::init())
       .def_readwrite("longest", &WindowRules::longest)
       .def_readwrite("shortest", &WindowRules::shortest)
-      .def_readwrite("long_pause", &WindowRules::long_pause)
-      .def_readwrite("margin", &WindowRules::margin)
-      .def_readwrite("context", &WindowRules::context)
-      .def_readwrite("repair_sound", &WindowRules::repair_sound)
-      .def_readwrite("repair_decibels", &WindowRules::repair_decibels)
-      .def_readwrite("repair_margin", &WindowRules::repair_margin)
-      .def_readwrite("repair_confidence", &WindowRules::repair_confidence)
-      .def_readwrite("quiet_level", &WindowRules::quiet_level)
-      .def_readwrite("shortest_repair", &WindowRules::shortest_repair);
+      .def_readwrite("overlap", &WindowRules::overlap)
+      .def_readwrite("soft_edges", &WindowRules::soft_edges)
+      .def_readwrite("repair", &WindowRules::repair);
 
   const py::class_<Batch> batch(module, "Batch");
 

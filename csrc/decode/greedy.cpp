@@ -26,7 +26,8 @@ struct Hypothesis {
     const Choice token = kernels.choose(logits, classes);
     const std::vector<int>& durations = transducer.durations();
     int jump = 0;
-    if (!durations.empty()) jump = durations[kernels.choose(logits + classes, static_cast<int>(durations.size())).index];
+    if (!durations.empty())
+      jump = durations[kernels.choose(logits + classes, static_cast<int>(durations.size())).index];
     const bool emits = token.index != transducer.blank();
     if (emits) emissions.push_back({token.index, frame, durations.empty() ? 1 : jump, confidence(token, classes)});
     if (jump == 0 && (!emits || ++symbols_on_frame == transducer.most_symbols_per_frame())) jump = 1;
@@ -41,9 +42,8 @@ struct Hypothesis {
 Emissions decode_ctc(Cpu& cpu, const Frames& logits) {
   const int classes = logits.width();
   std::vector<Choice> choices(logits.count());
-  cpu.for_rows(logits.count(), [&](int row, int /*thread*/) {
-    choices[row] = cpu.kernels().choose(logits.row(row), classes);
-  });
+  cpu.for_rows(logits.count(),
+               [&](int row, int /*thread*/) { choices[row] = cpu.kernels().choose(logits.row(row), classes); });
   Emissions emissions;
   const int blank = classes - 1;
   int previous = blank;

@@ -6,27 +6,12 @@
 #include "kernels/product.h"
 #include "kernels/rows.h"
 
-#define PARAKEET_QUOTE(name) #name
-#define PARAKEET_NAME(name) PARAKEET_QUOTE(name)
-
 namespace parakeet::PARAKEET_ISA {
 
 extern const Kernels kKernels = {
-    PARAKEET_NAME(PARAKEET_ISA),
-    prepare_row,
-    multiply_panel,
-    layer_norm,
-    rotate,
-    pack_positions,
-    attend,
-    gate,
-    convolve_time,
-    convolve_3x3<false>,
-    convolve_3x3<true>,
-    log_mel,
-    lstm_cell,
-    choose,
-    find_leaders,
+    PARAKEET_ISA_NAME,  prepare_row, multiply_panel, layer_norm,    rotate,
+    pack_positions,     attend,      gate,           convolve_time, convolve_3x3<false>,
+    convolve_3x3<true>, log_mel,     lstm_cell,      choose,        find_leaders,
     multiply_row,
 };
 

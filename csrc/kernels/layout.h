@@ -32,10 +32,10 @@ constexpr int kInputGroup = 32;
 // mean of a rectified input would pile up in one coefficient.
 constexpr uint64_t kRotationSigns[2] = {0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9};
 
-enum class WeightFormat : uint8_t { kF32, kF16, kQ8_0, kQ5_0, kQ4_0, kQ6_K, kQ5_K, kQ4_K, kInt8 };
+enum class WeightFormat : uint8_t { kF32, kF16, kQ8_0, kQ5_0, kQ4_0, kQ6_K, kQ5_K, kQ4_K, kInt8, kInt4 };
 
 // A constant matrix: y[output] = sum of weight[output][input] * x[input], plus the bias if there is one.
-// ggml's formats hold one output after another. For kInt8, see Int8Layout.
+// ggml's formats hold one output after another. For kInt8 and kInt4, see RotatedLayout.
 struct Matrix {
   WeightFormat format = WeightFormat::kF32;
   int outputs = 0;
@@ -44,17 +44,24 @@ struct Matrix {
   const float* bias = nullptr;
 };
 
+// What the sixteen codes of kInt4 stand for: the best levels for a normal distribution, which rotated weights follow.
+constexpr int8_t kInt4Levels[16] = {-127, -96, -75, -58, -44, -31, -18, -6, 6, 18, 31, 44, 58, 75, 96, 127};
+constexpr int kDeepestInt4 = 4 * kDepthBlock;  // A whole panel must fit in the scratch memory, unpacked.
+
 // Rotated weights in strips, then a float scale per output, then each output's int32 sum. Padding is zero.
-struct Int8Layout {
-  PARAKEET_INLINE Int8Layout(int outputs, int inputs)
+// In kInt4 two steps share their 64 bytes: the first has the low halves.
+struct RotatedLayout {
+  PARAKEET_INLINE RotatedLayout(WeightFormat format, int outputs, int inputs)
       : columns(round_up(outputs, kPanelColumns)),
         depth(round_up(inputs, kRotationBlock)),
-        scales_offset(columns * depth),
+        column_bytes(format == WeightFormat::kInt4 ? depth / 2 : depth),
+        scales_offset(columns * column_bytes),
         sums_offset(scales_offset + columns * sizeof(float)),
         bytes(sums_offset + columns * sizeof(int32_t)) {}
 
   size_t columns;
   size_t depth;
+  size_t column_bytes;
   size_t scales_offset;
   size_t sums_offset;
   size_t bytes;
@@ -69,7 +76,7 @@ enum class InputFormat : uint8_t {
 
 PARAKEET_INLINE InputFormat input_format(WeightFormat format) {
   if (format == WeightFormat::kF32 || format == WeightFormat::kF16) return InputFormat::kFloat;
-  return format == WeightFormat::kInt8 ? InputFormat::kRotated : InputFormat::kGrouped;
+  return format == WeightFormat::kInt8 || format == WeightFormat::kInt4 ? InputFormat::kRotated : InputFormat::kGrouped;
 }
 
 // The distance between prepared input rows: an odd number of cache lines, so that rows fall into different sets.

@@ -77,25 +77,38 @@ __attribute__((noinline)) void rotated_tile(const Int8Panel& panel, int column, 
   prefetcher = ahead;
 }
 
-inline void multiply_rotated(const PanelProduct& product, const Int8Panel& panel, Prefetcher prefetcher, float* sums) {
-  const size_t stride = prepared_stride(*product.matrix);
+inline void unpack_int4(const uint8_t* codes, size_t bytes, uint8_t* values) {
+  for (size_t at = 0; at < bytes; at += kStepBytes, values += 2 * kStepBytes) {
+    PARAKEET_UNROLL
+    for (int i = 0; i < kStepBytes; i += sizeof(Words)) {
+      const auto pairs = load<Words>(codes + at + i);
+      store(values + i, look_up(kInt4Levels, pairs & 0x0F0F0F0F));
+      store(values + kStepBytes + i, look_up(kInt4Levels, pairs >> 4 & 0x0F0F0F0F));
+    }
+  }
+}
+
+inline void multiply_rotated(const PanelProduct& product, float* scratch) {
+  const Matrix& matrix = *product.matrix;
+  const RotatedLayout layout(matrix.format, matrix.outputs, matrix.inputs);
+  const uint8_t* values = matrix.data + product.first_column * layout.column_bytes;
+  if (matrix.format == WeightFormat::kInt4) {
+    unpack_int4(values, kPanelColumns * layout.column_bytes, reinterpret_cast<uint8_t*>(scratch));
+    values = reinterpret_cast<uint8_t*>(scratch);
+  }
+  const Int8Panel panel{{reinterpret_cast<const int32_t*>(values), layout.depth / 4 * kStripColumns},
+                        reinterpret_cast<const float*>(matrix.data + layout.scales_offset) + product.first_column,
+                        reinterpret_cast<const int32_t*>(matrix.data + layout.sums_offset) + product.first_column,
+                        static_cast<int>(layout.depth)};
+  Prefetcher prefetcher = prefetch_next_panel(product, layout.column_bytes, kInt8TileRows, layout.depth / 4);
+  float* sums = scratch + kDepthBlock * kPanelColumns;
+  const size_t stride = prepared_stride(matrix);
   for (int column = 0; column < panel_width(product); column += kTileColumns) {
     for_row_tiles<kInt8TileRows>(product.rows, [&](int row, auto height) {
       rotated_tile<decltype(height)::value>(panel, column, product.prepared + row * stride, stride, prefetcher, sums);
       finish(product, sums, row, height, product.first_column + column, kTileColumns);
     });
   }
-}
-
-inline void multiply_int8(const PanelProduct& product, float* scratch) {
-  const Int8Layout layout(product.matrix->outputs, product.matrix->inputs);
-  const uint8_t* data = product.matrix->data;
-  const Int8Panel panel{
-      {reinterpret_cast<const int32_t*>(data + product.first_column * layout.depth), layout.depth / 4 * kStripColumns},
-      reinterpret_cast<const float*>(data + layout.scales_offset) + product.first_column,
-      reinterpret_cast<const int32_t*>(data + layout.sums_offset) + product.first_column,
-      static_cast<int>(layout.depth)};
-  multiply_rotated(product, panel, prefetch_next_panel(product, layout.depth, kInt8TileRows, layout.depth / 4), scratch);
 }
 
 PARAKEET_INLINE Floats read_weights(const float* source, AllLanes lanes) { return lanes.read(source); }
@@ -109,7 +122,8 @@ PARAKEET_INLINE Floats read_weights(const uint16_t* source, FirstLanes lanes) {
 
 inline float multiply_row(const Matrix& matrix, int output, const float* inputs) {
   const auto* weights = reinterpret_cast<const uint16_t*>(matrix.data) + static_cast<size_t>(output) * matrix.inputs;
-  const float sum = sum_of(matrix.inputs, [=](int i, auto lanes) { return read_weights(weights + i, lanes) * lanes.read(inputs + i); });
+  const float sum = sum_of(
+      matrix.inputs, [=](int i, auto lanes) { return read_weights(weights + i, lanes) * lanes.read(inputs + i); });
   return matrix.bias ? sum + matrix.bias[output] : sum;
 }
 
@@ -176,7 +190,9 @@ struct GroupedPanel {
   }
 
   void cancel_input_offset(int strip, int groups) {
-    const auto zeros = dot_inputs(static_cast<int32_t>(kInputOffset * 0x01010101U));
+    uint8_t offsets[4 * kStepsPerLoad];
+    __builtin_memset(offsets, kInputOffset, sizeof offsets);
+    const auto zeros = dot_inputs(offsets, 0);
     for (int group = 0; group < groups; ++group) {
       for (int lane = 0; lane < kStripColumns; lane += kLanes) {
         const int32_t* source = values + strip * kValueStride + group * kGroupSteps * kStripColumns + lane;
@@ -232,15 +248,17 @@ void multiply_grouped(const PanelProduct& product, float* scratch) {
   Prefetcher prefetcher = prefetch_next_panel(product, row_bytes, kInt8TileRows, inputs / 4);
   for (int first = 0; first < inputs; first += kDepthBlock) {
     const int depth = smaller(kDepthBlock, inputs - first);
-    const uint8_t* blocks = product.matrix->data + product.first_column * row_bytes + first / Block::kSize * Block::kBytes;
+    const uint8_t* blocks =
+        product.matrix->data + product.first_column * row_bytes + first / Block::kSize * Block::kBytes;
     for (int column = 0; column < round_up(width, kTileColumns); column += kStripColumns) {
       const int count = larger(0, smaller(kStripColumns, width - column));
-      panel.unpack_strip(column / kStripColumns, blocks + (count > 0 ? column * row_bytes : 0), row_bytes, count, depth);
+      panel.unpack_strip(column / kStripColumns, blocks + (count > 0 ? column * row_bytes : 0), row_bytes, count,
+                         depth);
     }
     for (int column = 0; column < width; column += kTileColumns) {
       for_row_tiles<kInt8TileRows>(product.rows, [&](int row, auto height) {
-        panel.template tile<decltype(height)::value>(column, product.prepared + row * stride, stride, inputs, first, depth,
-                                                     prefetcher, sums + row * kPanelColumns + column);
+        panel.template tile<decltype(height)::value>(column, product.prepared + row * stride, stride, inputs, first,
+                                                     depth, prefetcher, sums + row * kPanelColumns + column);
       });
     }
   }
@@ -250,7 +268,8 @@ void multiply_grouped(const PanelProduct& product, float* scratch) {
 inline void multiply_panel(const PanelProduct& product, float* scratch) {
   switch (product.matrix->format) {
     case WeightFormat::kInt8:
-      return multiply_int8(product, scratch);
+    case WeightFormat::kInt4:
+      return multiply_rotated(product, scratch);
     case WeightFormat::kF32:
       return multiply_dense<float>(product, scratch);
     case WeightFormat::kF16:

@@ -7,7 +7,8 @@ namespace parakeet::PARAKEET_ISA {
 
 constexpr int kTileColumns = kTileVectors * kLanes;
 
-// Columns in strips (layout.h) whose entries are `Entry`: float, uint16_t for bfloat16, or int32_t for four int8 values.
+// Columns in strips (layout.h) whose entries are `Entry`: float, uint16_t for bfloat16, or int32_t for four int8
+// values.
 template <class Entry>
 struct Strips {
   Entry* data;
@@ -120,18 +121,22 @@ PARAKEET_INLINE void int8_tile(const uint8_t* inputs, size_t input_stride, const
     PARAKEET_UNROLL
     for (int r = 0; r < kRows; ++r) sums[r][v] = first;
   }
-  _Pragma("GCC unroll 1") for (const uint8_t* end = inputs + 4 * steps; inputs != end;
-                               inputs += 4, weights += kStripColumns) {
-    decltype(dot_weights(Ints{})) columns[kTileVectors];
+  const uint8_t* end = inputs + 4 * steps;
+#pragma GCC unroll 1
+  for (; inputs != end; inputs += 4 * kStepsPerLoad) {
     PARAKEET_UNROLL
-    for (int v = 0; v < kTileVectors; ++v) columns[v] = dot_weights(load<Ints>(weights + v * vector_stride));
-    PARAKEET_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const auto input = dot_inputs(load<int32_t>(inputs + r * input_stride));
+    for (int step = 0; step < kStepsPerLoad; ++step, weights += kStripColumns) {
+      decltype(dot_weights(Ints{})) columns[kTileVectors];
       PARAKEET_UNROLL
-      for (int v = 0; v < kTileVectors; ++v) sums[r][v] = dot(sums[r][v], input, columns[v]);
+      for (int v = 0; v < kTileVectors; ++v) columns[v] = dot_weights(load<Ints>(weights + v * vector_stride));
+      PARAKEET_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const auto input = dot_inputs(inputs + r * input_stride, step);
+        PARAKEET_UNROLL
+        for (int v = 0; v < kTileVectors; ++v) sums[r][v] = dot(sums[r][v], input, columns[v]);
+      }
+      prefetcher.step();
     }
-    prefetcher.step();
   }
   PARAKEET_UNROLL
   for (int r = 0; r < kRows; ++r) {

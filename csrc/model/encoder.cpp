@@ -44,7 +44,8 @@ Value Encoder::operator()(Ops& ops, const std::vector<Frames>& features, Band ba
   Value x = ops.subsample(subsampler_, features);
   for (const Layer& layer : layers_) {
     x = ops.feed_forward(layer.feed_forward1.expand, layer.feed_forward1.contract, x);
-    x = ops.linear(layer.attention_out, ops.attend(layer.attention, band, ops.linear(layer.attention_in, x, nullptr)), x);
+    x = ops.linear(layer.attention_out, ops.attend(layer.attention, band, ops.linear(layer.attention_in, x, nullptr)),
+                   x);
     x = ops.linear(layer.convolution_out, ops.convolve(layer.filter, ops.linear(layer.convolution_in, x, nullptr)), x);
     x = ops.feed_forward(layer.feed_forward2.expand, layer.feed_forward2.contract, x);
     x = ops.norm(layer.norm_out, x);
@@ -67,7 +68,8 @@ void Encoder::bind_subsampler(const GgufFile& file, int mels) {
         {filter(index), (scope / "conv" / (index + 1)).linear(channels, channels, {}, Activation::kRelu)});
   }
   const float scale = file.flag(key("xscaling"), true) ? std::sqrt(static_cast<float>(width_)) : 1;
-  subsampler_.projection = (scope / "out").linear(width_, channels * subsampler_.reduce(mels), {}, Activation::kNone, scale);
+  subsampler_.projection =
+      (scope / "out").linear(width_, channels * subsampler_.reduce(mels), {}, Activation::kNone, scale);
 }
 
 Encoder::Layer Encoder::bind_layer(const Scope& scope, int heads, int hidden, int taps) {

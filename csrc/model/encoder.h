@@ -46,7 +46,8 @@ class Encoder {
   void bind_subsampler(const GgufFile& file, int mels);
   Layer bind_layer(const Scope& scope, int heads, int hidden, int taps);
   // Keeps a copy with the taps outermost, and with a batch norm folded in if there is one.
-  DepthwiseFilter bind_filter(const Scope& scope, const float* weights, int channels, int taps, const Scope* batch_norm);
+  DepthwiseFilter bind_filter(const Scope& scope, const float* weights, int channels, int taps,
+                              const Scope* batch_norm);
 
   int width_;
   Subsampler subsampler_;

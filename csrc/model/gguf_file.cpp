@@ -119,7 +119,8 @@ int64_t GgufFile::find_tensor(const std::string& name, const std::vector<int64_t
   if (id < 0) throw ModelError("the tensor ", name, " is missing");
   const int64_t* sizes = gguf_get_tensor_ne(header_.get(), id);
   const std::vector<int64_t> found = squeezed({sizes[3], sizes[2], sizes[1], sizes[0]});
-  if (found != squeezed(shape)) throw ModelError("the tensor ", name, " is ", describe(found), ", not ", describe(shape));
+  if (found != squeezed(shape))
+    throw ModelError("the tensor ", name, " is ", describe(found), ", not ", describe(shape));
   return id;
 }
 

@@ -78,7 +78,8 @@ void Transducer::advance(Cpu& cpu, const std::vector<State*>& states, const std:
   }
   Frames projected(rows, output_.inputs());
   cpu.linear(prediction_projection_, inputs.row(0), rows, projected.row(0));
-  for (int row = 0; row < rows; ++row) std::copy_n(projected.row(row), projected.width(), states[row]->projected.begin());
+  for (int row = 0; row < rows; ++row)
+    std::copy_n(projected.row(row), projected.width(), states[row]->projected.begin());
 }
 
 Frames Transducer::logits(Cpu& cpu, const std::vector<const State*>& states,
@@ -91,7 +92,8 @@ Frames Transducer::logits(Cpu& cpu, const std::vector<const State*>& states,
   Frames logits(joined.count(), output_.outputs());
   cpu.linear(output_, joined.row(0), joined.count(), logits.row(0));
   if (precise_output_) {
-    cpu.for_rows(logits.count(), [&](int row, int /*thread*/) { refine(cpu.kernels(), joined.row(row), logits.row(row)); });
+    cpu.for_rows(logits.count(),
+                 [&](int row, int /*thread*/) { refine(cpu.kernels(), joined.row(row), logits.row(row)); });
   }
   return logits;
 }

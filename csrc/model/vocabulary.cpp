@@ -33,7 +33,8 @@ std::u32string code_points(std::string_view text) {
 }
 
 bool is_wrapped(std::string_view piece) {
-  return piece.size() > 2 && ((piece.front() == '<' && piece.back() == '>') || (piece.front() == '[' && piece.back() == ']'));
+  return piece.size() > 2 &&
+         ((piece.front() == '<' && piece.back() == '>') || (piece.front() == '[' && piece.back() == ']'));
 }
 
 std::string spelled(std::string piece) {

@@ -111,7 +111,8 @@ ggml_tensor* Device::biases(const Linear& linear) {
   return constant(biased->bias, GGML_TYPE_F32, linear.outputs(), 1, [&](uint8_t* bytes) {
     auto* target = reinterpret_cast<float*>(bytes);
     for (const Matrix& matrix : linear.matrices) {
-      target = matrix.bias ? std::copy_n(matrix.bias, matrix.outputs, target) : std::fill_n(target, matrix.outputs, 0.0F);
+      target =
+          matrix.bias ? std::copy_n(matrix.bias, matrix.outputs, target) : std::fill_n(target, matrix.outputs, 0.0F);
     }
   });
 }

@@ -148,16 +148,16 @@ class FusedOps final : public Ops {
       const int column = head * head_size;
       const float* queries = input + block.sequence_row * 3 * channels + column;
       const auto keys = std::min<int64_t>(block.sequence_length, int64_t{block.count} + band.left + band.right);
-      cpu_.kernels().attend(
-          {queries, queries + channels, queries + 2 * channels, 3 * channels,
-           output + block.sequence_row * channels + column, channels, block.sequence_length, head_size, block.first,
-           block.first + block.count, band, attention.content_bias + column, attention.position_bias + column,
-           table.head(head)},
-          cpu_.scratch(thread, attention_scratch_floats(static_cast<int>(keys), head_size)));
+      cpu_.kernels().attend({queries, queries + channels, queries + 2 * channels, 3 * channels,
+                             output + block.sequence_row * channels + column, channels, block.sequence_length,
+                             head_size, block.first, block.first + block.count, band, attention.content_bias + column,
+                             attention.position_bias + column, table.head(head)},
+                            cpu_.scratch(thread, attention_scratch_floats(static_cast<int>(keys), head_size)));
     });
   }
 
-  void convolve_tile(const DepthwiseFilter& filter, const Stretch& tile, const float* input, float* output, int thread) {
+  void convolve_tile(const DepthwiseFilter& filter, const Stretch& tile, const float* input, float* output,
+                     int thread) {
     const size_t channels = filter.channels;
     float* gated = cpu_.scratch(thread, (tile.count + filter.taps - 1) * channels);
     for (int row = 0; row < tile.count + filter.taps - 1; ++row) {

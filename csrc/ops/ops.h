@@ -12,7 +12,8 @@ struct ggml_tensor;
 
 namespace parakeet {
 
-// scale * activation(matrices x norm(input) + biases). The matrices share their input, and their outputs lie side by side.
+// scale * activation(matrices x norm(input) + biases). The matrices share their input, and their outputs lie side by
+// side.
 struct Linear {
   std::vector<Matrix> matrices;
   Norm norm{};  // Skipped while it has no gain.

@@ -66,7 +66,8 @@ class StockOps final : public Ops {
       return ggml_view_2d(context_, input, filter.channels, input->ne[1], input->nb[1], index * input->nb[1] / 2);
     };
     Value gated = ggml_mul(context_, ggml_sigmoid(context_, ggml_cont(context_, half(1))), half(0));
-    Value grid = ggml_reshape_4d(context_, ggml_mul(context_, gated, padding_mask()), filter.channels, length_, 1, batch());
+    Value grid =
+        ggml_reshape_4d(context_, ggml_mul(context_, gated, padding_mask()), filter.channels, length_, 1, batch());
     return ggml_silu(context_, depthwise(filter, grid, filter.taps, 1, 1));
   }
 
@@ -115,7 +116,8 @@ class StockOps final : public Ops {
   // From [channel, x, y, sequence] to rows of channels, with the bias added.
   Value depthwise(const DepthwiseFilter& filter, Value grid, int taps_x, int taps_y, int stride) {
     Value taps = device_.floats(filter.weights, filter.channels, filter.taps);
-    Value kernel = ggml_permute(context_, ggml_reshape_4d(context_, taps, filter.channels, 1, taps_x, taps_y), 3, 2, 0, 1);
+    Value kernel =
+        ggml_permute(context_, ggml_reshape_4d(context_, taps, filter.channels, 1, taps_x, taps_y), 3, 2, 0, 1);
     Value filtered = ggml_conv_2d_dw_direct(context_, kernel, ggml_permute(context_, grid, 2, 0, 1, 3), stride, stride,
                                             taps_x / 2, taps_y / 2, 1, 1);
     Value rows = ggml_reshape_2d(context_, ggml_permute(context_, filtered, 1, 2, 0, 3), filter.channels,
@@ -130,8 +132,9 @@ class StockOps final : public Ops {
     const int rows = std::min(features.count(), (first + count) * subsampler.factor()) - first_row;
     const DepthwiseFilter& stem = subsampler.stem;
     Value taps = ggml_cont(context_, ggml_transpose(context_, device_.floats(stem.weights, stem.channels, stem.taps)));
-    Value patches = ggml_im2col(context_, ggml_reshape_4d(context_, taps, 3, 3, 1, stem.channels),
-                                input(features.row(first_row), features.width(), rows), 2, 2, 1, 1, 1, 1, true, GGML_TYPE_F32);
+    Value patches =
+        ggml_im2col(context_, ggml_reshape_4d(context_, taps, 3, 3, 1, stem.channels),
+                    input(features.row(first_row), features.width(), rows), 2, 2, 1, 1, 1, 1, true, GGML_TYPE_F32);
     int64_t bins = patches->ne[1];
     Value x = ggml_mul_mat(context_, taps, ggml_reshape_2d(context_, patches, stem.taps, bins * patches->ne[2]));
     x = ggml_relu(context_, ggml_add(context_, x, device_.floats(stem.bias, stem.channels)));
@@ -141,7 +144,8 @@ class StockOps final : public Ops {
       bins = divide_up(bins, 2);
     }
     x = ggml_cont_2d(context_, ggml_transpose(context_, as_grid()), bins * stem.channels, lead + count);
-    return linear(subsampler.projection, ggml_view_2d(context_, x, x->ne[0], count, x->nb[1], lead * x->nb[1]), nullptr);
+    return linear(subsampler.projection, ggml_view_2d(context_, x, x->ne[0], count, x->nb[1], lead * x->nb[1]),
+                  nullptr);
   }
 
   Value padding_mask() {
@@ -156,7 +160,8 @@ class StockOps final : public Ops {
       const int end = std::min(length_, first + kBlockFrames);
       const int first_key = std::max(0, first - band.left) / kLengthMultiple * kLengthMultiple;
       const int end_key = round_up(std::min(length_, end + band.right), kLengthMultiple);
-      QueryBlock& block = query_blocks_.emplace_back(QueryBlock{first, end - first, first_key, end_key - first_key, {}});
+      QueryBlock& block =
+          query_blocks_.emplace_back(QueryBlock{first, end - first, first_key, end_key - first_key, {}});
       block.mask = attention_mask(block, band);
       radius_ = std::max({radius_, end - first_key, end_key - first});
     }
@@ -176,7 +181,8 @@ class StockOps final : public Ops {
       std::fill_n(mask.row(row) + begin - block.first_key, std::max(0, end - begin), 0.0F);
       mask.row(row)[query - block.first_key] = 0;
     });
-    return ggml_reshape_4d(context_, input(mask.row(0), block.keys, mask.count()), block.keys, block.queries, 1, batch());
+    return ggml_reshape_4d(context_, input(mask.row(0), block.keys, mask.count()), block.keys, block.queries, 1,
+                           batch());
   }
 
   // Returns [value, head, query, sequence].

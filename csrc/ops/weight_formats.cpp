@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <numeric>
 #include <vector>
 
 #include "base/errors.h"
@@ -10,46 +11,83 @@
 namespace parakeet {
 namespace {
 
-// Where the four values of an output's first step lie. Its later steps follow kStepBytes apart.
-size_t column_offset(const Int8Layout& layout, size_t output) {
-  return output / kStripColumns * kStripColumns * layout.depth + output % kStripColumns * 4;
+constexpr float kInt4Deviation = 46.5F;  // That of the distribution which kInt4Levels are best for.
+
+// One output's weights within the strips.
+class Column {
+ public:
+  Column(WeightFormat format, const RotatedLayout& layout, size_t output)
+      : narrow_(format == WeightFormat::kInt4),
+        start_(output / kStripColumns * kStripColumns * layout.column_bytes + output % kStripColumns * 4) {}
+
+  void write(uint8_t* data, size_t input, uint8_t code) const { data[offset(input)] |= code << shift(input); }
+  int value(const uint8_t* data, size_t input) const {
+    return narrow_ ? kInt4Levels[data[offset(input)] >> shift(input) & 15] : static_cast<int8_t>(data[offset(input)]);
+  }
+
+ private:
+  size_t offset(size_t input) const { return start_ + (narrow_ ? input / 8 : input / 4) * kStepBytes + input % 4; }
+  int shift(size_t input) const { return narrow_ ? static_cast<int>(input & 4) : 0; }
+
+  bool narrow_;
+  size_t start_;
+};
+
+// Each returns the scale.
+float choose_int8_codes(const std::vector<float>& row, std::vector<uint8_t>& codes) {
+  float peak = 1e-30F;
+  for (const float value : row) peak = std::max(peak, std::abs(value));
+  std::transform(row.begin(), row.end(), codes.begin(), [=](float value) { return std::lrint(value * (127 / peak)); });
+  return peak / 127;
 }
 
-void encode_int8(const float* weights, int outputs, int inputs, uint8_t* encoded) {
-  const Int8Layout layout(outputs, inputs);
+float choose_int4_codes(const std::vector<float>& row, std::vector<uint8_t>& codes) {
+  const double energy = std::inner_product(row.begin(), row.end(), row.begin(), 1e-60);
+  const auto factor = static_cast<float>(2 * kInt4Deviation / std::sqrt(energy / static_cast<double>(row.size())));
+  double overlap = 1e-30;
+  for (size_t i = 0; i < row.size(); ++i) {
+    int code = 0;
+    for (int level = 1; level < 16; ++level) {
+      code += row[i] * factor > static_cast<float>(kInt4Levels[level - 1] + kInt4Levels[level]) ? 1 : 0;
+    }
+    codes[i] = code;
+    overlap += row[i] * static_cast<float>(kInt4Levels[code]);
+  }
+  // The scale of least error would shrink every layer's output. This one keeps its size.
+  return static_cast<float>(energy / overlap);
+}
+
+void encode_rotated(WeightFormat format, const float* weights, int outputs, int inputs, uint8_t* encoded) {
+  const RotatedLayout layout(format, outputs, inputs);
   const Kernels& kernels = select_kernels();
   std::memset(encoded, 0, layout.bytes);
   std::vector<float> row(layout.depth);
-  std::vector<int8_t> values(layout.depth);
+  std::vector<uint8_t> codes(layout.depth);
   for (size_t output = 0; output < static_cast<size_t>(outputs); ++output) {
     std::fill(std::copy_n(weights + output * inputs, inputs, row.begin()), row.end(), 0.0F);
     kernels.rotate(row.data(), static_cast<int>(row.size()), false);
-    float peak = 1e-30F;
-    for (const float value : row) peak = std::max(peak, std::abs(value));
-    int32_t sum = 0;
-    for (size_t i = 0; i < row.size(); ++i) {
-      values[i] = static_cast<int8_t>(std::lrint(row[i] * (127 / peak)));
-      sum += values[i];
-    }
-    uint8_t* column = encoded + column_offset(layout, output);
-    for (size_t step = 0; step < layout.depth / 4; ++step) std::memcpy(column + step * kStepBytes, &values[4 * step], 4);
     // Weights and inputs are both rotated without normalising, and the scale makes up for the two.
-    const float scale = peak / 127 / kRotationBlock;
+    const float scale =
+        (format == WeightFormat::kInt4 ? choose_int4_codes : choose_int8_codes)(row, codes) / kRotationBlock;
+    const Column column(format, layout, output);
+    int32_t sum = 0;
+    for (size_t i = 0; i < codes.size(); ++i) {
+      column.write(encoded, i, codes[i]);
+      sum += column.value(encoded, i);
+    }
     std::memcpy(encoded + layout.scales_offset + output * sizeof scale, &scale, sizeof scale);
     std::memcpy(encoded + layout.sums_offset + output * sizeof sum, &sum, sizeof sum);
   }
 }
 
-void decode_int8(const Matrix& matrix, int first, int count, float* weights) {
-  const Int8Layout layout(matrix.outputs, matrix.inputs);
+void decode_rotated(const Matrix& matrix, int first, int count, float* weights) {
+  const RotatedLayout layout(matrix.format, matrix.outputs, matrix.inputs);
   const Kernels& kernels = select_kernels();
   const auto* scales = reinterpret_cast<const float*>(matrix.data + layout.scales_offset);
   std::vector<float> row(layout.depth);
   for (int output = first; output < first + count; ++output) {
-    const auto* column = reinterpret_cast<const int8_t*>(matrix.data + column_offset(layout, output));
-    for (size_t step = 0; step < layout.depth / 4; ++step) {
-      for (int i = 0; i < 4; ++i) row[4 * step + i] = scales[output] * static_cast<float>(column[step * kStepBytes + i]);
-    }
+    const Column column(matrix.format, layout, output);
+    for (size_t i = 0; i < row.size(); ++i) row[i] = scales[output] * static_cast<float>(column.value(matrix.data, i));
     kernels.rotate(row.data(), static_cast<int>(row.size()), true);
     weights = std::copy_n(row.begin(), matrix.inputs, weights);
   }
@@ -65,19 +103,20 @@ WeightFormat format_named(std::string_view name) {
 }
 
 std::optional<size_t> encoded_bytes(WeightFormat format, int outputs, int inputs) {
-  if (format == WeightFormat::kInt8) return Int8Layout(outputs, inputs).bytes;
+  if (format == WeightFormat::kInt4 && inputs > kDeepestInt4) return std::nullopt;
+  if (format_info(format).is_ours()) return RotatedLayout(format, outputs, inputs).bytes;
   const ggml_type type = format_info(format).storage;
   if (inputs % ggml_blck_size(type) != 0) return std::nullopt;
   return ggml_row_size(type, inputs) * outputs;
 }
 
 void encode_matrix(WeightFormat format, const float* weights, int outputs, int inputs, uint8_t* encoded) {
-  if (format == WeightFormat::kInt8) return encode_int8(weights, outputs, inputs, encoded);
+  if (format_info(format).is_ours()) return encode_rotated(format, weights, outputs, inputs, encoded);
   ggml_quantize_chunk(format_info(format).storage, weights, encoded, 0, outputs, inputs, nullptr);
 }
 
 void decode_rows(const Matrix& matrix, int first, int count, float* weights) {
-  if (matrix.format == WeightFormat::kInt8) return decode_int8(matrix, first, count, weights);
+  if (format_info(matrix.format).is_ours()) return decode_rotated(matrix, first, count, weights);
   const ggml_type type = format_info(matrix.format).storage;
   const uint8_t* rows = matrix.data + first * ggml_row_size(type, matrix.inputs);
   const int64_t values = static_cast<int64_t>(count) * matrix.inputs;

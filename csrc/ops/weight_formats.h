@@ -19,7 +19,7 @@ struct FormatInfo {
   bool is_ours() const { return storage == GGML_TYPE_I8; }
 };
 
-constexpr std::array<FormatInfo, 9> kFormats = {{
+constexpr std::array<FormatInfo, 10> kFormats = {{
     {WeightFormat::kF32, "f32", GGML_TYPE_F32},
     {WeightFormat::kF16, "f16", GGML_TYPE_F16},
     {WeightFormat::kQ8_0, "q8_0", GGML_TYPE_Q8_0},
@@ -29,6 +29,7 @@ constexpr std::array<FormatInfo, 9> kFormats = {{
     {WeightFormat::kQ5_K, "q5_k", GGML_TYPE_Q5_K},
     {WeightFormat::kQ4_K, "q4_k", GGML_TYPE_Q4_K},
     {WeightFormat::kInt8, "int8", GGML_TYPE_I8},
+    {WeightFormat::kInt4, "int4", GGML_TYPE_I8},
 }};
 
 inline const FormatInfo& format_info(WeightFormat format) { return kFormats[static_cast<int>(format)]; }

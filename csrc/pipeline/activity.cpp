@@ -17,7 +17,7 @@ constexpr int kSmoothingReach = 4;
 constexpr int kFloorBlock = 25;
 constexpr int kFloorReachBlocks = 6;
 constexpr int kLullReach = 25;
-constexpr int kDipReach = 2;
+constexpr int kDipReach = 3;
 
 constexpr float kDecibelsPerNeper = 4.3429448F;
 constexpr float kDigitalSilence = -190;
@@ -90,8 +90,9 @@ std::vector<float> prominences(const std::vector<Bands>& levels) {
   std::vector<float> prominence(count);
   const int blocks = static_cast<int>(floors.size());
   for (int block = 0; block < blocks; ++block) {
-    const Bands floor = std::accumulate(floors.begin() + std::max(0, block - kFloorReachBlocks),
-                                        floors.begin() + std::min(blocks, block + kFloorReachBlocks + 1), no_floor, lower);
+    const Bands floor =
+        std::accumulate(floors.begin() + std::max(0, block - kFloorReachBlocks),
+                        floors.begin() + std::min(blocks, block + kFloorReachBlocks + 1), no_floor, lower);
     for (int frame = block * kFloorBlock; frame < std::min(count, (block + 1) * kFloorBlock); ++frame) {
       for (int band = 0; band < kBands && whole[frame]; ++band) {
         prominence[frame] = std::max(prominence[frame], smooth[frame][band] - floor[band]);
@@ -167,7 +168,7 @@ int64_t Activity::amount(int64_t begin, int64_t end, float decibels) const {
                               [=](float prominence) { return prominence >= decibels; });
 }
 
-int64_t Activity::quietest(int64_t begin, int64_t end) const {
+int64_t Activity::quietest(int64_t begin, int64_t end, double width_weight) const {
   std::vector<double> sums(loudness_.size() + 1);
   for (size_t index = 0; index < loudness_.size(); ++index) sums[index + 1] = sums[index] + loudness_[index];
   const auto mean = [&](int middle, int reach) {
@@ -178,7 +179,7 @@ int64_t Activity::quietest(int64_t begin, int64_t end) const {
   int64_t best = end;
   double lowest = INFINITY;
   for (int index = frame(begin); index < frame(end); ++index) {
-    const double depth = 2 * mean(index, kLullReach) + mean(index, kDipReach);
+    const double depth = width_weight * mean(index, kLullReach) + mean(index, kDipReach);
     if (depth <= lowest) {
       lowest = depth;
       best = std::max(begin, int64_t{index} * hop_);

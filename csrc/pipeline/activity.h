@@ -20,8 +20,8 @@ class Activity {
   int64_t first_pause(int64_t length) const;
   // How much of a range stands out by `decibels`.
   int64_t amount(int64_t begin, int64_t end, float decibels) const;
-  // The middle of the range's deepest and widest lull.
-  int64_t quietest(int64_t begin, int64_t end) const;
+  // The middle of the range's best lull, judged by its width and its depth.
+  int64_t quietest(int64_t begin, int64_t end, double width_weight = 2) const;
   // The level of the louder sounds in dB below full scale. A click does not move it.
   float level() const { return level_; }
 

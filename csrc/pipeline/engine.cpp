@@ -120,8 +120,9 @@ std::vector<Frames> Call::encode(std::vector<Frames> features, Head head, std::o
 std::vector<Frames> Call::encode_pass(const std::vector<Frames>& features, Head head, Band band) {
   const Model& model = engine_.model_;
   const int most_ops = model.encoder.most_ops();
-  const std::unique_ptr<Ops> ops = engine_.device_ ? make_stock_ops(workspace_->cpu, *engine_.device_, most_ops, features)
-                                                   : make_fused_ops(workspace_->cpu, workspace_->memory, most_ops);
+  const std::unique_ptr<Ops> ops = engine_.device_
+                                       ? make_stock_ops(workspace_->cpu, *engine_.device_, most_ops, features)
+                                       : make_fused_ops(workspace_->cpu, workspace_->memory, most_ops);
   Value output = model.encoder(*ops, features, band);
   if (head == Head::kCtc) output = ops->linear(model.ctc_head.value(), output, nullptr);
   if (head == Head::kTransducer) output = ops->linear(model.transducer.value().encoder_projection(), output, nullptr);

@@ -40,8 +40,9 @@ Words Stitcher::add(const Window& window, Words words) {
   for (Word& word : words) keep_on_sound(window, word);
   words = join(words);
   const int64_t overlap = std::max<int64_t>(0, window.end() - window.cut);
-  const auto shared = std::find_if(words.begin(), words.end(),
-                                   [&](const Word& word) { return overlap > 0 && word.start() >= window.cut - overlap; });
+  const auto shared = std::find_if(words.begin(), words.end(), [&](const Word& word) {
+    return overlap > 0 && word.start() >= window.cut - overlap;
+  });
   held_.assign(shared, words.end());
   words.erase(shared, words.end());
   for (Word& word : words) {
@@ -59,7 +60,8 @@ Words Stitcher::join(const Words& later) const {
   auto later_begin = std::partition_point(later.begin(), later.end(), before_cut);
   int64_t best = INT64_MAX;
   for (auto ours = held_.begin(); ours != held_.end(); ++ours) {
-    for (auto theirs = later.begin(); theirs != later.end() && theirs->start() <= ours->start() + tolerance_; ++theirs) {
+    for (auto theirs = later.begin(); theirs != later.end() && theirs->start() <= ours->start() + tolerance_;
+         ++theirs) {
       const int64_t apart = std::abs(theirs->start() - ours->start());
       // Weighing the disagreement keeps a repeated word from pairing with its twin.
       const int64_t cost = std::abs((ours->start() + ours->end()) / 2 - cut_) + 8 * apart;

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/errors.h"
-#include "pipeline/repair.h"
+#include "pipeline/listener.h"
 
 namespace parakeet {
 namespace {
@@ -29,7 +29,7 @@ void check_samples(const Engine& engine, Clip block, int64_t position) {
 }
 
 int64_t queue_cost(const Engine& engine, const Window& window) {
-  return std::max<int64_t>(window.length(), int64_t{kLeastFramesPerWindow} * engine.model().frame_samples());
+  return std::max<int64_t>(window.clip().count, int64_t{kLeastFramesPerWindow} * engine.model().frame_samples());
 }
 
 }  // namespace
@@ -59,7 +59,8 @@ void Transcriber::end_recording() {
   last.ends_recording = true;
   if (planner_) {
     planner_->finish();
-    for (last = planner_->next().value(); !last.ends_recording; last = planner_->next().value()) enqueue(std::move(last));
+    for (last = planner_->next().value(); !last.ends_recording; last = planner_->next().value())
+      enqueue(std::move(last));
     planner_.reset();
   }
   enqueue(std::move(last));
@@ -100,22 +101,12 @@ std::vector<Passage> Transcriber::run(Batch& batch) {
   return passages;
 }
 
-std::vector<Frames> Transcriber::features(Call& call, const std::vector<Window>& windows) const {
-  std::vector<Clip> clips;
-  clips.reserve(windows.size());
-  for (const Window& window : windows) clips.push_back(window.clip());
-  return call.features(clips);
-}
-
-std::vector<Emissions> Transcriber::recognise(Call& call, std::vector<Frames> features) const {
-  return call.decode(call.encode(std::move(features), head_, options_.attention_context), head_);
-}
-
 std::vector<Passage> Transcriber::run_single_passes(Call& call, std::vector<Window>& windows) const {
-  std::vector<Frames> heard = features(call, windows);
+  std::vector<Frames> features = call.features(clips_of(windows));
   for (Window& window : windows) window.samples = std::vector<float>();  // Before the encoder's peak of memory.
   std::vector<Passage> passages;
-  for (const Emissions& emissions : recognise(call, std::move(heard))) {
+  for (const Emissions& emissions :
+       call.decode(call.encode(std::move(features), head_, options_.attention_context), head_)) {
     Words words = nemo_words(engine_.model(), head_, emissions);
     std::string text = nemo_text(engine_.model(), words);
     passages.push_back({std::move(text), std::move(words), windows[passages.size()].cut, true});
@@ -124,14 +115,7 @@ std::vector<Passage> Transcriber::run_single_passes(Call& call, std::vector<Wind
 }
 
 std::vector<Passage> Transcriber::run_windows(Call& call, const std::vector<Window>& windows) {
-  std::vector<Words> heard = hear_with_repairs(engine_, options_.rules, windows, [&](const std::vector<Window>& some) {
-    std::vector<Words> words;
-    for (const Emissions& emissions : recognise(call, features(call, some))) {
-      const Window& window = some[words.size()];
-      words.push_back(clean_words(engine_.model(), emissions, window.start, window.end()));
-    }
-    return words;
-  });
+  std::vector<Words> heard = Listener(engine_, call, head_, options_.attention_context, options_.rules).hear(windows);
   std::vector<Passage> passages;
   for (size_t index = 0; index < windows.size(); ++index) {
     const Window& window = windows[index];

@@ -52,8 +52,6 @@ class Transcriber {
  private:
   void enqueue(Window window);
   int64_t batch_samples() const;
-  std::vector<Frames> features(Call& call, const std::vector<Window>& windows) const;
-  std::vector<Emissions> recognise(Call& call, std::vector<Frames> features) const;
   std::vector<Passage> run_single_passes(Call& call, std::vector<Window>& windows) const;
   std::vector<Passage> run_windows(Call& call, const std::vector<Window>& windows);
 

@@ -2,14 +2,50 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace parakeet {
 namespace {
 
+// In seconds.
+constexpr double kLongPause = 2;         // It always ends a window, and is not heard.
+constexpr double kMargin = 0.8;          // Of such a pause, kept on either side of the sound.
+constexpr double kShortPause = 0.12;     // A cut that has this much quiet near it is between words.
 constexpr double kShortestSound = 0.15;  // A click is shorter, and a word longer.
+constexpr double kAbruptEdge = 0.1;
+constexpr double kQuietMoment = 0.08;
+
+constexpr float kQuietestLevel = -30;
 constexpr float kLoudestLevel = 0;
+constexpr int kLeadMoments = 2;
+constexpr int kTailMoments = 4;
+constexpr double kQuietDecibels = -20;
 
 bool is_sound(float sample) { return sample != 0; }
+
+// Given audio that begins or breaks off in mid-speech, the model tends to say nothing at all, or to invent an ending.
+// So such edges are extended with the window's own quietest moment, played back and forth.
+void soften_edges(const Engine& engine, Window& window) {
+  const int64_t edge = to_samples(engine, kAbruptEdge);
+  const bool starts_abruptly = window.activity.first_sound(0, window.length) < edge;
+  const bool ends_abruptly = window.activity.last_sound(0, window.length) > window.length - edge;
+  if (!starts_abruptly && !ends_abruptly) return;
+
+  std::vector<float>& samples = window.samples;
+  const int64_t span = to_samples(engine, kQuietMoment);
+  const auto first = samples.begin() + window.activity.quietest(span, window.length - span, 0) - span / 2;
+  std::vector<float> quiet(first, first + span);
+  const double power = std::inner_product(quiet.begin(), quiet.end(), quiet.begin(), 1e-30) / static_cast<double>(span);
+  const double allowed = std::pow(10, (window.activity.level() + kQuietDecibels) / 10);
+  for (float& sample : quiet) sample *= static_cast<float>(std::sqrt(std::min(1.0, allowed / power)));
+
+  for (int moment = 0; moment < kTailMoments; ++moment, std::reverse(quiet.begin(), quiet.end())) {
+    if (ends_abruptly) samples.insert(samples.end(), quiet.begin(), quiet.end());
+    if (!starts_abruptly || moment >= kLeadMoments) continue;
+    samples.insert(samples.begin(), quiet.begin(), quiet.end());
+    window.lead += span;
+  }
+}
 
 }  // namespace
 
@@ -24,12 +60,15 @@ Window make_window(const Engine& engine, const WindowRules& rules, Clip clip, in
   Window window;
   window.start = start + (first - clip.samples);
   window.activity = Activity(engine.model().front_end, engine.kernels(), {first, end - first});
-  if (window.activity.amount(0, end - first, Activity::kSoundDecibels) < to_samples(engine, kShortestSound)) return window;
+  if (window.activity.amount(0, end - first, Activity::kSoundDecibels) < to_samples(engine, kShortestSound))
+    return window;
 
   window.samples.assign(first, end);
+  window.length = end - first;
+  if (rules.soft_edges) soften_edges(engine, window);
   // Features are normalised, so the level matters only where the guard in their logarithm buries quiet speech.
   const float level = window.activity.level();
-  const float change = std::clamp(level, static_cast<float>(rules.quiet_level), kLoudestLevel) - level;
+  const float change = std::clamp(level, kQuietestLevel, kLoudestLevel) - level;
   if (change != 0) {
     const float gain = std::pow(10.0F, change / 20);
     for (float& sample : window.samples) sample *= gain;
@@ -48,11 +87,11 @@ void WindowPlanner::feed(Clip block) {
 
 std::optional<Window> WindowPlanner::next() {
   const auto samples = [&](double seconds) { return to_samples(engine_, seconds); };
-  const int64_t context = samples(rules_.context);
-  const int64_t margin = samples(rules_.margin);
-  const int64_t longest = context_ + samples(rules_.longest);
+  const int64_t overlap = samples(rules_.overlap);
+  const int64_t margin = samples(kMargin);
+  const int64_t longest = overlap_ + samples(rules_.longest);
   // Looking further ahead than the longest window keeps the last one from being a scrap.
-  const int64_t horizon = longest + std::max(context, samples(rules_.long_pause));
+  const int64_t horizon = longest + std::max(overlap, samples(kLongPause));
   const auto held = static_cast<int64_t>(buffer_.size());
   if (held <= horizon && !finished_) return std::nullopt;
   const bool sees_end = held <= horizon;
@@ -61,24 +100,30 @@ std::optional<Window> WindowPlanner::next() {
 
   const int64_t first_sound = activity.first_sound(0, seen);
   if (first_sound == seen && sees_end) return advance({}, held, 0);
-  if (first_sound > context_ + 2 * margin) return advance({}, first_sound - margin, 0);
+  if (first_sound > overlap_ + 2 * margin) return advance({}, first_sound - margin, 0);
 
   const auto heard_until = [&](int64_t end) { return make_window(engine_, rules_, {buffer_.data(), end}, origin_); };
-  const int64_t pause = activity.first_pause(samples(rules_.long_pause));
+  const int64_t pause = activity.first_pause(samples(kLongPause));
   if (pause < seen) {
-    const int64_t cut = std::max(pause + margin, context_);
+    const int64_t cut = std::max(pause + margin, overlap_);
     return advance(heard_until(cut), cut, 0);
   }
   if (sees_end) return advance(heard_until(held), held, 0);
-  const int64_t cut = activity.quietest(context_ + samples(rules_.shortest), longest);
-  return advance(heard_until(cut + context), cut, context);
+  const int64_t cut = activity.quietest(overlap_ + samples(rules_.shortest), longest);
+  const int64_t reach = samples(kShortPause);
+  if (overlap == 0 || activity.amount(cut - reach, cut + reach, Activity::kSoundDecibels) <= reach) {
+    return advance(heard_until(cut), cut, 0);
+  }
+  // The cut may be inside a word, so both windows hear it.
+  const int64_t next_start = activity.quietest(cut - overlap, cut - overlap / 2);
+  return advance(heard_until(cut + overlap), cut, cut - next_start);
 }
 
-Window WindowPlanner::advance(Window window, int64_t cut, int64_t context) {
+Window WindowPlanner::advance(Window window, int64_t cut, int64_t overlap) {
   window.cut = origin_ + cut;
-  buffer_.erase(buffer_.begin(), buffer_.begin() + (cut - context));
-  origin_ += cut - context;
-  context_ = context;
+  buffer_.erase(buffer_.begin(), buffer_.begin() + (cut - overlap));
+  origin_ += cut - overlap;
+  overlap_ = overlap;
   window.ends_recording = finished_ && buffer_.empty();
   return window;
 }

@@ -9,38 +9,33 @@
 
 namespace parakeet {
 
-// In seconds. benchmarks/long_audio.py compares other values.
+// What benchmarks/long_audio.py varies. Lengths are in seconds.
 struct WindowRules {
   double longest = 25;
   double shortest = 12.5;  // Unless a long pause comes sooner.
-  double long_pause = 2;
-  double margin = 0.8;   // Of silence, kept around sound.
-  double context = 1;  // Heard beyond a cut that is not in a long pause.
-  double shortest_repair = 1.5;  // Wordless gaps of this length are heard again if they hold sound. 0 turns that off.
-  double repair_sound = 0.6;
-  double repair_decibels = 12;
-  double repair_margin = 0;
-  double repair_confidence = 0.5;
-  double quiet_level = -30;
+  double overlap = 1.5;    // Heard beyond a cut that found no pause.
+  bool soft_edges = true;
+  bool repair = true;
 };
 
 // Positions count samples from the start of the recording.
 struct Window {
   std::vector<float> samples;  // Empty where there was nothing to hear.
+  int64_t lead = 0;            // How many of them come before the recording's own. Some may come after, too.
   int64_t start = 0;
-  int64_t cut = 0;  // Where the next window's share begins. Samples beyond it are context.
+  int64_t length = 0;
+  int64_t cut = 0;  // Where the next window's share begins. Samples beyond it are overlap.
   Activity activity;
   bool ends_recording = false;
   bool muted = false;  // Heard only so that the next one can be joined to it.
 
-  int64_t length() const { return static_cast<int64_t>(samples.size()); }
-  int64_t end() const { return start + length(); }
-  Clip clip() const { return {samples.data(), length()}; }
+  int64_t end() const { return start + length; }
+  Clip clip() const { return {samples.data(), static_cast<int64_t>(samples.size())}; }
 };
 
 int64_t to_samples(const Engine& engine, double seconds);
 
-// A copy without digital silence at its ends, at a level that the model hears well.
+// A copy without digital silence at its ends, at a level that the model hears well, and beginning and ending quietly.
 Window make_window(const Engine& engine, const WindowRules& rules, Clip clip, int64_t start);
 
 // Its windows depend on the audio alone, not on the blocks in which it arrives.
@@ -54,13 +49,13 @@ class WindowPlanner {
   std::optional<Window> next();
 
  private:
-  Window advance(Window window, int64_t cut, int64_t context);
+  Window advance(Window window, int64_t cut, int64_t overlap);
 
   const Engine& engine_;
   WindowRules rules_;
   std::vector<float> buffer_;
   int64_t origin_ = 0;
-  int64_t context_ = 0;  // How much of the buffer lies before the last cut.
+  int64_t overlap_ = 0;  // How much of the buffer lies before the last cut.
   bool finished_ = false;
 };
 

@@ -13,7 +13,8 @@ void append(std::string& text, const Piece& piece) {
 
 // Spanish opens questions and exclamations with marks that belong to the next word.
 bool is_opening_mark(const Piece& piece) {
-  return piece.is_mark && (piece.text.find("\u00BF") != std::string::npos || piece.text.find("\u00A1") != std::string::npos);
+  return piece.is_mark &&
+         (piece.text.find("\u00BF") != std::string::npos || piece.text.find("\u00A1") != std::string::npos);
 }
 
 }  // namespace
@@ -63,8 +64,8 @@ std::string nemo_text(const Model& model, const Words& words) {
   return text;
 }
 
-Words clean_words(const Model& model, const Emissions& emissions, int64_t clip_start, int64_t clip_end) {
-  const auto time = [&](int frame) { return std::min(clip_end, clip_start + int64_t{frame} * model.frame_samples()); };
+Words clean_words(const Model& model, const Emissions& emissions, int64_t origin, int64_t start, int64_t end) {
+  const auto time = [&](int frame) { return std::clamp(origin + int64_t{frame} * model.frame_samples(), start, end); };
   Words words;
   bool in_word = false;
   for (const Emission& emission : emissions) {
@@ -74,7 +75,8 @@ Words clean_words(const Model& model, const Emissions& emissions, int64_t clip_s
       in_word = false;
       continue;
     }
-    Token token{emission.id, piece.text, time(emission.frame), time(emission.frame + emission.frames), emission.confidence};
+    Token token{emission.id, piece.text, time(emission.frame), time(emission.frame + emission.frames),
+                emission.confidence};
     if (piece.is_mark && !is_opening_mark(piece)) {
       // Punctuation is often decided long after its word.
       if (words.empty()) continue;

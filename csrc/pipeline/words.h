@@ -31,7 +31,7 @@ using Words = std::vector<Word>;
 Words nemo_words(const Model& model, Head head, const Emissions& emissions);
 std::string nemo_text(const Model& model, const Words& words);
 
-// Words without markup, timed where they were heard, in order and inside the clip that they came from.
-Words clean_words(const Model& model, const Emissions& emissions, int64_t clip_start, int64_t clip_end);
+// Words without markup, timed where they were heard, but between `start` and `end`. Frame 0 is at `origin`.
+Words clean_words(const Model& model, const Emissions& emissions, int64_t origin, int64_t start, int64_t end);
 
 }  // namespace parakeet

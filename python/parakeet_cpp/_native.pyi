@@ -21,8 +21,9 @@ class Engine:
 class WindowRules:
     longest: float
     shortest: float
-    context: float
-    shortest_repair: float
+    overlap: float
+    soft_edges: bool
+    repair: bool
 
 class Batch: ...
 

@@ -43,7 +43,8 @@ double relative_error(const Kernels& kernels, WeightFormat format, Shape shape, 
   decode_rows(matrix, 0, shape.outputs, weights.data());
 
   std::vector<float> outputs = residual;
-  Cpu(kernels, 2).linear({{matrix}, {}, Activation::kSilu, 0.5F}, inputs.data(), shape.rows, outputs.data(), outputs.data());
+  Cpu(kernels, 2)
+      .linear({{matrix}, {}, Activation::kSilu, 0.5F}, inputs.data(), shape.rows, outputs.data(), outputs.data());
 
   double error = 0;
   double size = 0;
@@ -51,7 +52,8 @@ double relative_error(const Kernels& kernels, WeightFormat format, Shape shape, 
     const size_t row = at / shape.outputs;
     const size_t output = at % shape.outputs;
     double sum = bias[output];
-    for (int i = 0; i < shape.inputs; ++i) sum += double{weights[output * shape.inputs + i]} * inputs[row * shape.inputs + i];
+    for (int i = 0; i < shape.inputs; ++i)
+      sum += double{weights[output * shape.inputs + i]} * inputs[row * shape.inputs + i];
     const double expected = residual[at] + 0.5 * sum / (1 + std::exp(-sum));
     error += std::pow(outputs[at] - expected, 2);
     size += expected * expected;

@@ -9,6 +9,7 @@ namespace parakeet::PARAKEET_ISA {
 
 constexpr int kTileVectors = 2;
 constexpr int kFloatTileRows = 6;
+constexpr int kStepsPerLoad = 1;
 
 PARAKEET_INLINE Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 PARAKEET_INLINE Floats maximum(Floats a, Floats b) { return _mm256_max_ps(a, b); }
@@ -22,7 +23,11 @@ PARAKEET_INLINE void store_low_bytes(void* target, Ints values) {
                    _mm_unpacklo_epi32(_mm256_castsi256_si128(gathered), _mm256_extracti128_si256(gathered, 1)));
 }
 
-PARAKEET_INLINE Ints dot_inputs(int32_t quad) { return splat(quad); }
+PARAKEET_INLINE Words look_up(const int8_t (&table)[16], Words indices) {
+  return Words(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(table)), __m256i(indices)));
+}
+
+PARAKEET_INLINE Ints dot_inputs(const uint8_t* quads, int /*step*/) { return splat(load<int32_t>(quads)); }
 
 #ifdef PARAKEET_ISA_AVXVNNI
 

@@ -1,4 +1,5 @@
-// The primitives without intrinsics. This is the reference for the other instruction sets, which provide the same names.
+// The primitives without intrinsics. This is the reference for the other instruction sets, which provide the same
+// names.
 #pragma once
 
 #include "kernels/simd/types.h"
@@ -8,6 +9,7 @@ namespace parakeet::PARAKEET_ISA {
 // A tile's accumulators, its weights and one input must fit in the registers.
 constexpr int kTileVectors = 2;
 constexpr int kFloatTileRows = 6;
+constexpr int kStepsPerLoad = 1;
 constexpr int kInt8TileRows = 4;
 // Added to int8 inputs, for instructions that want them unsigned.
 constexpr int kInputOffset = 0;
@@ -32,6 +34,14 @@ PARAKEET_INLINE void store_low_bytes(void* target, Ints values) {
   store(target, __builtin_convertvector(values, Bytes));
 }
 
+// Replaces each byte, which is below 16, by that entry of the table.
+PARAKEET_INLINE Words look_up(const int8_t (&table)[16], Words indices) {
+  using Bytes = int8_t __attribute__((vector_size(sizeof(Words))));
+  auto bytes = Bytes(indices);
+  for (size_t i = 0; i < sizeof bytes; ++i) bytes[i] = table[bytes[i]];
+  return Words(bytes);
+}
+
 // Each lane's four int8 values, widened.
 struct DotOperand {
   using Shorts = int16_t __attribute__((vector_size(kLanes * 4)));
@@ -44,7 +54,10 @@ PARAKEET_INLINE DotOperand dot_weights(Ints quads) {
   return {DotOperand::Shorts(DotOperand::UnsignedShorts(quads) << 8) >> 8, DotOperand::Shorts(quads) >> 8};
 }
 
-PARAKEET_INLINE DotOperand dot_inputs(int32_t quad) { return dot_weights(splat(quad)); }
+// The four inputs of one of kStepsPerLoad steps, in every lane.
+PARAKEET_INLINE DotOperand dot_inputs(const uint8_t* quads, int /*step*/) {
+  return dot_weights(splat(load<int32_t>(quads)));
+}
 
 // Adds each lane's four products. Inputs are never -128, so two products fit in 16 bits.
 PARAKEET_INLINE Ints dot(Ints sums, DotOperand inputs, DotOperand weights) {

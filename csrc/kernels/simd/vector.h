@@ -138,7 +138,8 @@ template <class Term>
 PARAKEET_INLINE float sum_of(int count, const Term& term) {
   return fold(
       count, 0,
-      [&](Floats total, int index, auto lanes) PARAKEET_INLINE_LAMBDA { return total + lanes.keep(term(index, lanes)); },
+      [&](Floats total, int index, auto lanes)
+          PARAKEET_INLINE_LAMBDA { return total + lanes.keep(term(index, lanes)); },
       [](Floats a, Floats b) { return a + b; });
 }
 

@@ -31,7 +31,9 @@ class _Job(pipeline.Job):
 @click.command()
 @click.argument("arguments", metavar="FILE|DIR|-...", nargs=-1, required=True)
 @model_options
-@click.option("-f", "--format", "kind", type=click.Choice(list(RENDERERS), case_sensitive=False), default="txt", show_default=True)
+@click.option(
+    "-f", "--format", "kind", type=click.Choice(list(RENDERERS), case_sensitive=False), default="txt", show_default=True
+)
 @click.option(
     "-o",
     "--output-dir",
@@ -46,7 +48,11 @@ class _Job(pipeline.Job):
     multiple=True,
     help="One channel, counted from 0, instead of their mix. Repeat it for a transcript of each.",
 )
-@click.option("--decoder", type=click.Choice(["tdt", "rnnt", "ctc"], case_sensitive=False), help="The head of a model that has two.")
+@click.option(
+    "--decoder",
+    type=click.Choice(["tdt", "rnnt", "ctc"], case_sensitive=False),
+    help="The head of a model that has two.",
+)
 @click.option(
     "--single-pass", is_flag=True, help="NeMo's computation and nothing else. It can skip speech in long audio."
 )

@@ -35,7 +35,9 @@ _PRECISE_MATRIX = re.compile(
 )
 
 
-class _Entry(NamedTuple):
+class Entry(NamedTuple):
+    """A tensor, with the type and shape that it is stored in."""
+
     name: str
     tensor: Tensor
     kind: str
@@ -46,7 +48,7 @@ def write_gguf(checkpoint: Checkpoint, path: Path, quant: str) -> None:
     """Write the file, check that the engine loads it, and only then give it its name."""
     with parsing("the checkpoint"):
         tensors = checkpoint.tensors if quant in _FLOATS else conditioned(checkpoint.tensors)
-        entries = [_plan(name, tensor, quant) for name, tensor in tensors.items() if _NEEDED.match(name)]
+        entries = [plan_entry(name, tensor, quant) for name, tensor in tensors.items() if _NEEDED.match(name)]
     entries.sort(key=_reading_order)
     with blaming(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -73,7 +75,8 @@ def write_gguf(checkpoint: Checkpoint, path: Path, quant: str) -> None:
         _native.Engine(os.fsencode(partial), "cpu", 1)
 
 
-def _plan(name: str, tensor: Tensor, quant: str) -> _Entry:
+def plan_entry(name: str, tensor: Tensor, quant: str) -> Entry:
+    """Choose how a file of type `quant` stores a tensor. Rows that a type's blocks do not divide are int8."""
     is_float = quant in _FLOATS
     if _ENCODER_MATRIX.fullmatch(name):
         kind = quant
@@ -82,18 +85,18 @@ def _plan(name: str, tensor: Tensor, quant: str) -> _Entry:
     elif _PRECISE_MATRIX.fullmatch(name):
         kind = quant if is_float else "f16"
     else:
-        return _Entry(name, tensor, "f32", tensor.shape or (1,))
+        return Entry(name, tensor, "f32", tensor.shape or (1,))
     shape = (tensor.shape[0], math.prod(tensor.shape[1:]))
-    return _Entry(name, tensor, kind if _native.encoded_bytes(kind, *shape) else "int8", shape)
+    return Entry(name, tensor, kind if _native.encoded_bytes(kind, *shape) else "int8", shape)
 
 
-def _reading_order(entry: _Entry) -> tuple[str, int]:
+def _reading_order(entry: Entry) -> tuple[str, int]:
     """Keep each layer together, and the layers in order, so that a cold start reads the file from front to back."""
     layer = re.match(r"encoder\.layers\.(\d+)", entry.name)
     return ("encoder", int(layer[1])) if layer else ("", 0)
 
 
-def _describe(writer: GGUFWriter, settings: dict[str, Setting], entries: list[_Entry]) -> None:
+def _describe(writer: GGUFWriter, settings: dict[str, Setting], entries: list[Entry]) -> None:
     writer.add_custom_alignment(_ALIGNMENT)
     for key, value in settings.items():
         unsigned = type(value) is int and value >= 0
@@ -108,7 +111,7 @@ def _describe(writer: GGUFWriter, settings: dict[str, Setting], entries: list[_E
             writer.add_tensor_info(f"{name}.{kind}", (size,), np.dtype(np.int8), size)
 
 
-def _encoded(entries: list[_Entry]) -> Iterator[NDArray[np.uint8]]:
+def _encoded(entries: list[Entry]) -> Iterator[NDArray[np.uint8]]:
     threads = min(_MOST_THREADS, _native.usable_processors())
     pending: deque[Future[NDArray[np.uint8]]] = deque()
     with ThreadPoolExecutor(threads) as workers:
@@ -121,7 +124,7 @@ def _encoded(entries: list[_Entry]) -> Iterator[NDArray[np.uint8]]:
             yield pending.popleft().result()
 
 
-def _encode(entry: _Entry, stored: NDArray[Any]) -> NDArray[np.uint8]:
+def _encode(entry: Entry, stored: NDArray[Any]) -> NDArray[np.uint8]:
     weights = np.ascontiguousarray(stored, np.float32)
     if not weights.size or not np.isfinite(weights).all():
         raise ModelError(f"the tensor {entry.name} is empty, or holds NaN or infinite values")

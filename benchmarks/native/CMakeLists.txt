@@ -1,0 +1,3 @@
+add_executable(kernel_benchmark kernel_benchmark.cpp)
+target_link_libraries(kernel_benchmark PRIVATE parakeet_engine)
+compile_per_isa(kernel_benchmark peak.cpp)

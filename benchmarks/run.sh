@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Reproduces the CPU figures of docs/: benchmarks/run.sh SPEECH [speed|kernels|parity|long|scaling ...]
+# Everything that it installs, downloads and converts stays in build/benchmarks, about 20 GB.
+set -euo pipefail
+speech=$(realpath "$1")
+shift
+cd "$(dirname "$0")/.."
+work=$PWD/build/benchmarks
+export PARAKEET_CACHE=$work/cache
+
+[ -d "$work/ours" ] || python3 -m venv "$work/ours"
+"$work/ours/bin/pip" install --quiet '.[test]' -C build-dir="$work/cmake" -C cmake.define.PARAKEET_TESTS=ON
+python=$work/ours/bin/python
+
+prepare_peers() {
+  [ -f "$work/onnx/config.json" ] && return
+  [ -d "$work/peers" ] || python3 -m venv "$work/peers"
+  "$work/peers/bin/pip" install --quiet --requirement benchmarks/peers.txt
+  "$python" -m parakeet_cpp convert nvidia/parakeet-tdt-0.6b-v3 "$work/f32.gguf" --quant f32
+  "$work/peers/bin/python" benchmarks/prepare_peers.py "$work" >&2
+}
+
+for part in ${*:-speed kernels parity long scaling}; do
+  case $part in
+    speed) prepare_peers; "$python" benchmarks/speed.py "$speech" "$work" ;;
+    kernels) "$work/cmake/benchmarks/native/kernel_benchmark" ;;
+    parity) "$python" benchmarks/parity.py "$speech" ;;
+    long) "$python" benchmarks/long_audio.py "$speech" ;;
+    scaling) "$python" benchmarks/scaling.py "$speech" ;;
+    *) echo "there is no part '$part'" >&2; exit 2 ;;
+  esac
+  echo
+done

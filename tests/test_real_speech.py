@@ -1,0 +1,84 @@
+"""The real weights on the speech that PARAKEET_SPEECH names. `.ci/full` sets PARAKEET_FULL, for all of it."""
+
+import os
+
+import numpy as np
+import pytest
+
+import long_audio
+from conftest import load_real
+from corpus import RATE, Score, read_rows, read_set, score
+from parakeet_cpp.audio import Recording
+from parity import parity
+
+FULL = "PARAKEET_FULL" in os.environ
+full_only = pytest.mark.skipif(not FULL, reason="slow: .ci/full runs it")
+
+
+@pytest.fixture(scope="module")
+def real_f32():
+    return load_real(quant="f32")
+
+
+@pytest.fixture(scope="module")
+def real_ctc():
+    return load_real("nvidia/parakeet-ctc-0.6b")
+
+
+def errors(model, clips, change=lambda samples: samples, **options):
+    results = list(model.transcribe_many((change(clip.samples) for clip in clips), **options))
+    assert all(result.text for result in results)
+    return sum((score([clip], result.text) for clip, result in zip(clips, results, strict=True)), Score()).percent
+
+
+def test_f32_gives_nemos_text_and_times(speech, real_f32):
+    found = parity(real_f32, speech, 1 if FULL else 12)
+    assert min(found.same_text, found.same_times) >= 0.99 * found.clips
+
+
+def test_int8_gives_nemos_words(speech, real):
+    assert parity(real, speech).words.percent <= 0.25
+
+
+@full_only
+def test_the_ctc_model(speech, real_ctc):
+    assert errors(real_ctc, read_set(speech, "librispeech")) < 5
+
+
+def test_every_sample_format_opens(speech):
+    rows = read_rows(speech / "formats/manifest.jsonl")
+    assert rows
+    for row in rows:
+        samples = np.concatenate(list(Recording(speech / "formats" / row["audio_filepath"], RATE, None).read(RATE)))
+        assert len(samples) / RATE == pytest.approx(row["duration"], abs=0.2), row
+        assert np.abs(samples).max() < 1.5, row
+
+
+@full_only
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda samples: samples,
+        lambda samples: np.pad(samples, (5 * RATE, RATE // 5)),
+        lambda samples: samples / 100,
+        lambda samples: np.insert(samples / 316, len(samples) // 3, 1),
+    ],
+    ids=["as it is", "padded", "-40 dB", "-50 dB and a click"],
+)
+def test_short_clips_keep_their_accuracy(speech, real, change):
+    clips = read_set(speech, "librispeech")[::2]
+    assert errors(real, clips, change) <= errors(real, clips, single_pass=True) + 1
+
+
+@pytest.mark.parametrize(("material", "allowance"), [("call", 2.5), pytest.param("speakers", 0.3, marks=full_only)])
+def test_joined_clips_lose_no_speech(speech, real, material, allowance):
+    takes = long_audio.materials(speech, 10 if FULL else 1)[material]
+    clip_by_clip = score(takes[0][0], long_audio.method(real, "clips")(takes[0][1]))
+    joined = sum((score(clips, real.transcribe(np.concatenate(pieces)).text) for clips, pieces in takes), Score())
+    assert joined.percent <= clip_by_clip.percent + allowance
+    assert joined.longest_drop <= 8
+
+
+def test_sentences_that_the_model_skips_are_repaired(speech, real):
+    for clip in read_set(speech, "longform")[: None if FULL else 1]:
+        assert score([clip], real.transcribe(clip.path).text).longest_drop <= 8

@@ -1,0 +1,79 @@
+"""parakeet-tdt-0.6b-v3 on the bundled synthetic clip."""
+
+from importlib import resources
+
+import numpy as np
+import pytest
+import soxr
+
+from corpus import plain
+from media import wav
+from parakeet_cpp import _native, pipeline
+from parakeet_cpp.audio import Recording
+from parakeet_cpp.options import Options
+from parakeet_cpp.transcript import collect
+from tiny import RATE
+
+EXAMPLE = resources.files("parakeet_cpp").joinpath("example.ogg").read_bytes()
+SPEECH = np.concatenate(list(Recording(EXAMPLE, RATE, None).read(RATE)))
+SAID = plain(
+    "This voice is synthetic. "
+    "It says that a small computer can turn an hour of speech into text, while you make a cup of tea."
+)
+
+
+def silence(seconds):
+    return np.zeros(round(seconds * RATE), np.float32)
+
+
+def noise(seconds, level):
+    return np.random.default_rng(0).normal(0, level, round(seconds * RATE)).astype(np.float32)
+
+
+def test_the_example(real):
+    result = real.transcribe(EXAMPLE)
+    assert plain(result.text) == plain(real.transcribe(EXAMPLE, single_pass=True).text) == SAID
+    assert result.segments[0].text == "This voice is synthetic."
+    assert np.median([word.confidence for word in result.words]) > 0.95
+
+
+@pytest.mark.parametrize(
+    "audio",
+    [
+        SPEECH / 10**2.5,
+        np.concatenate([SPEECH[:8000] / 300, [1], SPEECH[8000:] / 300]),
+        SPEECH * 32768,
+        SPEECH + noise(len(SPEECH) / RATE, SPEECH.std() / 2),
+        SPEECH / 30 + np.sin(2 * np.pi * 50 * np.arange(len(SPEECH)) / RATE) / 2,
+        np.stack([SPEECH, -SPEECH], 1),
+        np.concatenate([noise(50, 0.001), SPEECH, noise(50, 0.001)]),
+    ],
+    ids=["quiet", "quiet with a click", "unscaled", "hiss", "hum", "opposite phases", "amid room noise"],
+)
+def test_the_words_survive(real, audio):
+    assert plain(real.transcribe(audio).text) == SAID
+
+
+@pytest.mark.parametrize(
+    "between", [silence(40), silence(0.3), np.concatenate([silence(16), noise(1, 0.5), silence(0.2)])], ids=range(3)
+)
+def test_quiet_speech_after_loud_speech(real, between):
+    assert plain(real.transcribe(np.concatenate([SPEECH, between, SPEECH / 18])).text) == f"{SAID} {SAID}"
+
+
+def test_times_an_hour_in_at_44_khz(real):
+    samples = soxr.resample(SPEECH, RATE, 44100)
+    late = real.transcribe(wav(np.pad(samples, (round(3600.037 * 44100), 0)), 44100, "PCM_16"))
+    starts = [word.start for word in real.transcribe(SPEECH).words]
+    assert [word.start - 3600.037 for word in late.words] == pytest.approx(starts, abs=0.0801)
+
+
+@pytest.mark.parametrize("cut", np.arange(3.2, 6, 0.2).round(1))
+def test_a_cut_anywhere_neither_loses_nor_repeats_a_word(real, cut):
+    rules = _native.WindowRules()
+    rules.shortest, rules.longest = cut - 0.01, cut
+    for _, passages in pipeline.run(Options().transcriber(real.engine, rules), [Options().job(SPEECH)]):
+        text = collect(passages).text
+    assert plain(text) == SAID
+    assert text.count(".") <= 2
+    assert sum(letter.isupper() for letter in text) == 2
