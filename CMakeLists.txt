@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25...4.1)
 project(parakeet LANGUAGES C CXX)
 
 option(PARAKEET_CUDA "Run the encoder on NVIDIA GPUs" OFF)
-option(PARAKEET_PYTHON "Build the Python extension" ${SKBUILD})
+option(PARAKEET_PYTHON "Build the Python extension" OFF)
 option(PARAKEET_TESTS "Build the C++ tests and the kernel benchmark" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
