@@ -50,7 +50,7 @@ def build_nemo(reader: GGUFReader, tokenizer: Path) -> EncDecRNNTBPEModel:
         "encoder": module("ConformerEncoder", **shape, **subsampling, use_bias=False, xscaling=False),
         "decoder": module("RNNTDecoder", prednet={"pred_hidden": 640, "pred_rnn_layers": 2}),
         "joint": module("RNNTJoint", jointnet=joint, num_extra_outputs=len(DURATIONS)),
-        "decoding": {"strategy": "greedy_batch", "model_type": "tdt", "durations": DURATIONS},
+        "decoding": {"strategy": "greedy_batch", "model_type": "tdt", "durations": DURATIONS, "greedy": {}, "beam": {}},
         "loss": {"loss_name": "tdt", "tdt_kwargs": {"durations": DURATIONS}},
     }
     model = EncDecRNNTBPEModel(OmegaConf.create(config))

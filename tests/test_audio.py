@@ -1,8 +1,10 @@
 import io
 import struct
 
+import av
 import numpy as np
 import pytest
+import soundfile
 import soxr
 
 from media import Pipe, encoded, wav
@@ -99,6 +101,56 @@ def test_a_wav_header_that_was_never_finished(stated):
     data[4:8], data[40:44] = struct.pack("<I", stated + 36), struct.pack("<I", stated)
     assert np.array_equal(read(data), whole)
     assert np.array_equal(read(Pipe(data)), whole)
+
+
+@pytest.mark.parametrize("kind", ["WAV", "RF64", "AIFF", "W64", "CAF"])
+def test_a_recorder_that_was_killed(kind):
+    file = io.BytesIO()
+    with soundfile.SoundFile(file, "w", RATE, 1, "PCM_16", format=kind) as recorder:
+        recorder.write(AUDIO)
+        unfinished = file.getvalue()
+    assert np.array_equal(read(unfinished), read(file.getvalue()))
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [("ogg", "libopus", 48000), ("ogg", "flac", 16000), ("ogg", "libopus", 24000)],
+        [("adts", "aac", 16000), ("adts", "aac", 44100)],
+    ],
+)
+def test_a_format_that_changes_midway(parts):
+    assert len(read(b"".join(encoded(AUDIO, *part) for part in parts))) / RATE == pytest.approx(9 * len(parts), abs=0.3)
+
+
+def test_a_layout_that_changes_midway():
+    parts = [encoded(np.repeat(AUDIO, 4), "ac3", "ac3", 32000, layout=layout) for layout in ("4.0", "quad(side)")]
+    assert len(read(b"".join(parts))) / RATE == pytest.approx(18, abs=0.3)
+
+
+def test_a_cameras_mono_tracks_are_its_channels():
+    file = io.BytesIO()
+    with av.open(file, "w", "mov") as output:
+        streams = [output.add_stream("pcm_f32le", RATE, layout="mono") for _ in range(2)]
+        for stream, samples in zip(streams, [0 * AUDIO[:RATE], AUDIO], strict=True):
+            frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
+            frame.rate, frame.pts = RATE, 0
+            output.mux(stream.encode(frame))
+    assert np.array_equal(read(file.getvalue()), AUDIO / 2)
+    assert np.array_equal(read(file.getvalue(), channel=1), AUDIO)
+
+
+@pytest.mark.parametrize("name", ["FLAC", "mp3"])
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
+def test_a_failure_while_a_decoder_reads_is_not_taken_for_the_end(name, failure):
+    class Failing(io.BytesIO):
+        def read(self, size):
+            if 20000 < self.tell() < 50000:
+                raise failure
+            return super().read(size)
+
+    with pytest.raises(failure):
+        read(Failing(FILES[name]()))
 
 
 @pytest.mark.filterwarnings("ignore::parakeet_cpp.AudioWarning")

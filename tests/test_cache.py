@@ -81,5 +81,22 @@ def test_a_killed_conversion_leaves_no_entry_and_is_cleaned_up(tmp_path):
     killed = "import os; os.fsync = lambda _: os.kill(os.getpid(), 9); " + LOAD
     assert subprocess.run([sys.executable, "-c", killed, source], check=False).returncode == -9
     assert not cache.models()
-    assert any((cache.folder() / "models").iterdir())
-    assert [Model(source).path] == list((cache.folder() / "models").iterdir())
+    assert any(cache.models_folder().iterdir())
+    assert [Model(source).path] == list(cache.models_folder().iterdir())
+
+
+def test_an_entry_that_was_cut_short_is_made_again(tmp_path):
+    source = Tiny().save_nemo(tmp_path / "a.nemo")
+    entry = Model(source).path
+    whole = entry.read_bytes()
+    entry.write_bytes(whole[:-1000])
+    assert Model(source).path.read_bytes() == whole
+
+
+def test_clearing_spares_what_else_the_folder_holds():
+    theirs = [cache.folder() / "models/llama.gguf", cache.folder() / "downloads/letter.pdf"]
+    for path in theirs:
+        path.parent.mkdir(parents=True)
+        path.touch()
+    cache.free(models_too=True)
+    assert all(path.exists() for path in theirs)

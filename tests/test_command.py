@@ -63,7 +63,7 @@ def test_a_folder_is_mirrored_and_its_bad_file_reported(run, model):
         record(name, seed)
     Path("in/bad\n.wav").write_text("not audio")
     result = run("in", "nowhere.wav", "-o", "out", "-f", "srt", status=1)
-    assert [line.split(": ")[1] for line in result.stderr.splitlines()] == ["nowhere.wav", "in/bad\\n.wav"]
+    assert [line.split(": ")[1] for line in result.stderr.splitlines()] == ["in", "nowhere.wav", "in/bad\\n.wav"]
     assert outputs() == {"é a.srt": model.transcribe("in/é a.WAV").to_srt()}
     assert outputs("out/sub") == {"z.srt": model.transcribe("in/sub/z.mp3").to_srt()}
 
@@ -74,6 +74,39 @@ def test_inputs_with_one_stem_never_overwrite_each_other(run, model):
         run(*group, "-o", "out")
     order = ["a.wav.txt", "a.mp3.txt", "a.wav.2.txt", "a.txt", "a.wav.3.txt"]
     assert outputs() == {output: model.transcribe(name).text + "\n" for output, name in zip(order, names, strict=True)}
+
+
+def test_links_are_inputs_and_a_blocked_output_stops_nothing_else(run):
+    record("elsewhere/c.wav")
+    Path(record("in/a.wav")).with_name("b.wav").symlink_to("a.wav")
+    Path("in/linked").symlink_to("../elsewhere")
+    Path("in/loop").symlink_to(".")
+    Path("out/a.txt").mkdir(parents=True)
+    assert run("in", "-o", "out", status=1).stderr.startswith("error: out/a.txt: ")
+    assert (list(outputs()), list(outputs("out/linked"))) == (["b.txt"], ["c.txt"])
+
+
+def test_a_moved_folder_is_still_finished(run):
+    run(str(Path(record("in/a.wav")).parent), "-o", "out")
+    Path("in").rename("moved")
+    assert "1 of 1 outputs" in run("moved", "-o", "out").stderr
+
+
+def test_the_same_command_twice_at_once(gguf, model):
+    command = [*COMMAND, "transcribe", "-m", gguf, record("a.wav", seconds=600), "-o", "out"]
+    assert [process.wait() for process in [subprocess.Popen(command) for _ in range(2)]] == [0, 0]
+    assert outputs() == {"a.txt": model.transcribe("a.wav").text + "\n"}
+
+
+def test_ctrl_c_stops_a_wait_on_stdin_and_keeps_the_text(gguf):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "transcribe", "-m", gguf, "-"], **pipes) as process:
+        process.stdin.write(wav(babble(90), subtype="PCM_16")[:2_000_000])
+        process.stdin.flush()
+        assert process.stdout.read(10)
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(60), process.stderr.read()) == (130, b"")
+        assert process.stdout.read().endswith(b"\n")
 
 
 def test_an_output_never_replaces_an_input(run):
@@ -121,7 +154,7 @@ def test_a_stopped_job_resumes_to_the_same_result(run, gguf, model, stop):
     assert (process.communicate()[1], process.returncode) == (b"", 130 if stop == signal.SIGINT else -stop)
     assert outputs() == {}
     # Marking a passage shows that it is not heard again, and the last line is torn.
-    journals[0].write_bytes(re.sub(rb'(?m)^(\[\d+, ")(?!")', rb"\1KEPT ", journals[0].read_bytes(), count=1)[:-9])
+    journals[0].write_bytes(re.sub(rb'(?m)^(\[")(?!")', rb"\1KEPT ", journals[0].read_bytes(), count=1)[:-9])
     run(*arguments)
     expected = model.transcribe("long.wav").to_dict()
     assert json.loads(outputs()["long.json"]) == expected | {"text": "KEPT " + expected["text"]}

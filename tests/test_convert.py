@@ -120,6 +120,8 @@ def test_bad_arguments(tmp_path):
         convert(source, tmp_path / "a.gguf", "q3")
     with pytest.raises(StorageError, match="it is a folder"):
         convert(source, tmp_path)
+    with pytest.raises(StorageError, match="would replace the checkpoint"):
+        convert(source, source)
 
 
 def test_conditioning_keeps_the_function():

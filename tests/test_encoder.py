@@ -70,7 +70,7 @@ def test_each_type_computes_with_the_weights_that_it_stores(load, gguf_of, quant
     model = load(path)
     assert model.quant == quant
     # What remains is the rounding of inputs to 8 bits, or of positions to 16.
-    limit = 1e-3 if quant == "f16" and ":" not in model.device else 0.012
+    limit = 1e-3 if quant == "f16" and model.device == "cpu" else 0.012
     assert error(model.embed(audio), reference.encode(BLOCKED, audio, weights=stored)) < limit
 
 

@@ -48,6 +48,10 @@ def test_steady_sound_never_reaches_the_model(model, kind):
     assert (result.text, result.segments, result.duration) == ("", [], 40)
 
 
+def test_a_single_syllable_amid_zeros_does(model):
+    assert model.transcribe(np.pad(babble(0.2), 3 * RATE)).words
+
+
 @pytest.mark.parametrize("head", ["tdt", "rnnt", "ctc"])
 def test_text_is_clean_and_times_are_ordered_and_on_the_sound(gguf_of, head):
     result = Model(gguf_of(Tiny(heads=(head,)))).transcribe(LONG)
@@ -190,7 +194,8 @@ def test_memory_that_runs_out_is_an_error_and_the_model_survives(gguf_of):
             size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
             resource.setrlimit(resource.RLIMIT_AS, (size + room * 2**20, -1))
             try:
-                print(model.transcribe(audio, single_pass=True).text != "")
+                _, long, last = model.transcribe_many([audio[:9], audio, audio[:99999]], single_pass=True, return_exceptions=True)
+                print("refused" if isinstance(long, MemoryError) else long.text != "" and last == before)
             except parakeet_cpp.OutOfMemoryError:
                 print("refused")
             resource.setrlimit(resource.RLIMIT_AS, (-1, -1))

@@ -61,6 +61,12 @@ def test_quiet_speech_after_loud_speech(real, between):
     assert plain(real.transcribe(np.concatenate([SPEECH, between, SPEECH / 18])).text) == f"{SAID} {SAID}"
 
 
+def test_a_word_that_is_cut_tight(real):
+    word = next(word for word in real.transcribe(SPEECH).words if word.text == "small")
+    alone = SPEECH[round(word.start * RATE) : round(word.end * RATE)]
+    assert plain(real.transcribe(np.concatenate([silence(3), alone, silence(3)])).text) == "small"
+
+
 def test_times_an_hour_in_at_44_khz(real):
     samples = soxr.resample(SPEECH, RATE, 44100)
     late = real.transcribe(wav(np.pad(samples, (round(3600.037 * 44100), 0)), 44100, "PCM_16"))

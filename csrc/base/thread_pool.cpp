@@ -1,6 +1,5 @@
 #include "base/thread_pool.h"
 
-#include <system_error>
 #include <utility>
 
 #include "base/errors.h"
@@ -53,7 +52,7 @@ ThreadPool::ThreadPool(int threads) : runs_(threads) {
   helpers_.reserve(threads);
   try {
     for (int thread = 1; thread < threads; ++thread) helpers_.emplace_back([this, thread] { serve(thread); });
-  } catch (const std::system_error&) {
+  } catch (const std::exception&) {
     stop();
     throw std::bad_alloc();  // No room for another stack.
   }

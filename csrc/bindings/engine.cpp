@@ -33,6 +33,7 @@ void bind_engine(py::module_& module) {
   module.attr("FORMAT_VERSION") = kFormatVersion;
   module.attr("MOST_THREADS") = kMostThreads;
   module.def("usable_processors", usable_processors, py::arg("root") = "");
+  module.def("check_gguf", [](const std::string& path) { const GgufFile file(path); });
   module.def("kernel_sets", [] {
     std::vector<std::string> names;
     for (const Kernels* kernels : supported_kernels()) names.emplace_back(kernels->name);

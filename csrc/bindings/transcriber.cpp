@@ -66,7 +66,7 @@ void bind_transcriber(py::module_& module) {
       .def_readwrite("soft_edges", &WindowRules::soft_edges)
       .def_readwrite("repair", &WindowRules::repair);
 
-  const py::class_<Batch> batch(module, "Batch");
+  py::class_<Batch>(module, "Batch").def_readonly("is_one_recording", &Batch::is_one_recording);
 
   py::class_<Transcriber>(module, "Transcriber")
       .def(py::init([](Engine& engine, bool single_pass, const std::string& decoder, std::optional<int> context,
@@ -82,6 +82,7 @@ void bind_transcriber(py::module_& module) {
              self.feed(as_clip(samples));
            })
       .def("end_recording", &Transcriber::end_recording, py::call_guard<py::gil_scoped_release>())
+      .def("abandon_recording", &Transcriber::abandon_recording, py::call_guard<py::gil_scoped_release>())
       .def("has_work", &Transcriber::has_work)
       .def("has_full_batch", &Transcriber::has_full_batch)
       .def("take_batch", &Transcriber::take_batch)

@@ -28,13 +28,8 @@ std::vector<int64_t> squeezed(std::vector<int64_t> shape) {
 gguf_context* read_header(const MappedFile& file) {
   const std::string_view start(reinterpret_cast<const char*>(file.data()), std::min(file.size(), kMostHeaderBytes));
   if (start.substr(0, 4) != "GGUF") throw ModelError("not a GGUF file");
-  // An array under this key passes ggml's check of its type, and then aborts.
-  const std::string alignment_array = concat(GGUF_KEY_GENERAL_ALIGNMENT, static_cast<char>(GGUF_TYPE_ARRAY));
   silence_ggml();
-  gguf_context* header = nullptr;
-  if (start.find(alignment_array) == std::string_view::npos) {
-    header = gguf_init_from_buffer(start.data(), start.size(), {true, nullptr});
-  }
+  gguf_context* header = gguf_init_from_buffer(start.data(), start.size(), {true, nullptr});
   if (!header) throw ModelError("the GGUF header is damaged, cut short, or not that of a Parakeet model");
   return header;
 }
@@ -147,8 +142,9 @@ Matrix GgufFile::matrix(const std::string& weight_name, const std::string& bias_
     if (!info.is_ours()) continue;
     const std::string name = concat(weight_name, ".", info.name);
     if (!has_tensor(name)) continue;
-    const auto bytes = static_cast<int64_t>(encoded_bytes(info.format, outputs, inputs).value_or(0));
-    const int64_t id = find_tensor(name, {bytes});
+    const std::optional<size_t> bytes = encoded_bytes(info.format, outputs, inputs);
+    if (!bytes) throw ModelError("the tensor ", name, " has longer rows than its type allows");
+    const int64_t id = find_tensor(name, {static_cast<int64_t>(*bytes)});
     if (gguf_get_tensor_type(header_.get(), id) != info.storage) throw ModelError("the tensor ", name, " is not bytes");
     return {info.format, outputs, inputs, tensor_data(id), bias};
   }

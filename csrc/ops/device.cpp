@@ -21,6 +21,9 @@ struct Gpu {
 std::vector<Gpu> find_gpus() {
   silence_ggml();
   std::vector<Gpu> gpus;
+  // Drivers abort in the child of a process that has used them.
+  static const int64_t first_user = process_id();
+  if (first_user != process_id()) return gpus;
   for (size_t backend = 0; backend < ggml_backend_reg_count(); ++backend) {
     ggml_backend_reg_t registry = ggml_backend_reg_get(backend);
     std::string kind = ggml_backend_reg_name(registry);
@@ -61,8 +64,10 @@ std::unique_ptr<Device> Device::open(const std::string& name) {
 Device::Device(std::string name, GraphRunner runner)
     : name_(std::move(name)), process_(process_id()), runner_(std::move(runner)) {}
 
+bool Device::is_inherited() const { return process_ != process_id(); }
+
 std::unique_lock<std::mutex> Device::lock() {
-  if (process_ != process_id()) throw OptionError(name_, " does not survive a fork; load the model in the child");
+  if (is_inherited()) throw OptionError(name_, " does not survive a fork; start processes with 'spawn'");
   return std::unique_lock(mutex_);
 }
 
@@ -88,7 +93,7 @@ ggml_tensor* Device::floats(const float* values, int64_t width, int64_t rows) {
 // Tensor cores are fastest on 16-bit floats, and only with bf16 does ggml let them sum in single precision.
 ggml_tensor* Device::weights(const Linear& linear, ThreadPool& pool) {
   const Matrix& first = linear.matrices.front();
-  const bool wide = first.format == WeightFormat::kF32 || name_ == kReference;
+  const bool wide = first.format == WeightFormat::kF32;
   const ggml_type type = wide ? GGML_TYPE_F32 : GGML_TYPE_BF16;
   const size_t row_bytes = ggml_row_size(type, first.inputs);
   return constant(first.data, type, first.inputs, linear.outputs(), [&](uint8_t* bytes) {

@@ -25,6 +25,8 @@ class Device {
   Device(std::string name, GraphRunner runner);
 
   const std::string& name() const { return name_; }
+  // From before a fork. It can then be neither used nor destroyed.
+  bool is_inherited() const;
   // Guards everything below. A device runs one pass at a time.
   std::unique_lock<std::mutex> lock();
   GraphRunner& runner() { return runner_; }

@@ -8,6 +8,20 @@
 
 namespace parakeet {
 
+namespace {
+
+// A GPU's ops take scratch memory beside the graph's, and abort where there is none.
+bool leaves_room(ggml_backend_t backend, size_t graph_bytes) {
+  constexpr size_t kLibraryBytes = size_t{128} << 20;
+  if (ggml_backend_is_cpu(backend)) return true;
+  size_t free = 0;
+  size_t total = 0;
+  ggml_backend_dev_memory(ggml_backend_get_device(backend), &free, &total);
+  return free >= kLibraryBytes + graph_bytes / 2;
+}
+
+}  // namespace
+
 void silence_ggml() {
   ggml_log_set([](ggml_log_level /*level*/, const char* /*text*/, void* /*context*/) {}, nullptr);
 }
@@ -47,7 +61,11 @@ void GraphRunner::run(ggml_tensor* output, const std::function<void()>& fill_inp
     release();
     throw std::bad_alloc();
   }
-  held_bytes_ = ggml_gallocr_get_buffer_size(allocator_.get(), 0);
+  const size_t held = ggml_gallocr_get_buffer_size(allocator_.get(), 0);
+  if (std::exchange(held_bytes_, held) < held && !leaves_room(backend(), held)) {
+    release();
+    throw std::bad_alloc();
+  }
   fill_inputs();
   const ggml_status status = ggml_backend_graph_compute(backend(), graph);
   if (status == GGML_STATUS_ALLOC_FAILED) throw std::bad_alloc();

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <deque>
 
+#include "base/errors.h"
 #include "ops/positions.h"
 
 namespace parakeet {
@@ -34,6 +35,8 @@ class StockOps final : public Ops {
 
   Value linear(const Linear& linear, Value input, Value residual) override {
     if (linear.norm.gain) input = norm(linear.norm, input);
+    // GPU kernels count elements in 32 bits.
+    if (input->ne[1] * linear.outputs() > INT_MAX) throw AudioError("too long for a single pass on ", device_.name());
     Value output = ggml_mul_mat(context_, device_.weights(linear, cpu_.pool()), input);
     if (Value biases = device_.biases(linear)) output = ggml_add(context_, output, biases);
     if (linear.activation == Activation::kRelu) output = ggml_relu(context_, output);

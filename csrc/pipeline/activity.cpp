@@ -136,6 +136,8 @@ Activity::Activity(const FrontEnd& front_end, const Kernels& kernels, Clip clip)
   level_ = 10 * std::log10(std::max(1e-20F, quantile(std::move(powers), kLevelQuantile)));
 }
 
+float Activity::contrast() const { return quantile(prominence_, kLevelQuantile); }
+
 int Activity::frame(int64_t sample) const {
   return static_cast<int>(std::clamp<int64_t>(sample / hop_, 0, static_cast<int64_t>(prominence_.size())));
 }

@@ -24,6 +24,8 @@ class Activity {
   int64_t quietest(int64_t begin, int64_t end, double width_weight = 2) const;
   // The level of the louder sounds in dB below full scale. A click does not move it.
   float level() const { return level_; }
+  // How far those stand out, in dB.
+  float contrast() const;
 
   static constexpr float kSoundDecibels = 7;
 

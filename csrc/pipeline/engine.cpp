@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
 #include "base/errors.h"
 #include "ops/stock_ops.h"
@@ -42,12 +43,22 @@ Engine::Engine(const std::string& path, const std::string& device, int threads)
   if (!device_) return;
   // A first pass uploads the weights, so that a device too small for them fails here.
   const std::vector<float> silence(model_.frame_samples());
-  Call call(*this, nullptr);
-  call.encode(call.features({{silence.data(), model_.frame_samples()}}), head_named(""), std::nullopt);
+  try {
+    Call call(*this, nullptr);
+    call.encode(call.features({{silence.data(), model_.frame_samples()}}), head_named(""), std::nullopt);
+  } catch (...) {
+    drop_workspaces();
+    throw;
+  }
 }
 
 Engine::~Engine() {
-  for (auto& slot : idle_) Workspace::adopt(slot);
+  drop_workspaces();
+  if (device_ && device_->is_inherited()) std::ignore = device_.release();
+}
+
+void Engine::drop_workspaces() {
+  for (auto& slot : idle_) Workspace::adopt(slot.exchange(nullptr));
 }
 
 Head Engine::head_named(const std::string& name) const {

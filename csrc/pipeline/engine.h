@@ -39,6 +39,7 @@ class Engine {
 
   std::unique_ptr<Workspace> take_workspace();
   void keep_workspace(std::unique_ptr<Workspace> workspace);
+  void drop_workspaces();
 
   Model model_;
   const Kernels& kernels_;

@@ -10,17 +10,26 @@ constexpr int kMostFreshStarts = 3;
 // A gap is suspect if it is this long, and this much of it stands out by this much.
 constexpr double kShortestGap = 1.5;
 constexpr double kLeastSound = 0.6;
-constexpr float kSpeechDecibels = 12;
-constexpr double kShortestToSplit = 3;
+constexpr float kSpeechDecibels = 12;  // Or less, where all of the speech is buried in noise.
 constexpr float kCredibleConfidence = 0.4F;
 
-// Noise that is heard on its own tends to come out as a doubtful word or two.
-bool insert_if_credible(const Words& found, Words& words) {
-  float total = 0;
-  for (const Word& word : found) total += word.confidence();
-  if (found.empty() || total < kCredibleConfidence * static_cast<float>(found.size() + 1)) return false;
+// A gap holds the edges of the words around it, which may come out again, whole or in part.
+bool is_echo(const Word& found, const Word& neighbour, int64_t tolerance) {
+  const bool touches = found.start() < neighbour.end() + tolerance && neighbour.start() < found.end() + tolerance;
+  return touches && neighbour.folded().find(found.folded()) != std::string::npos;
+}
+
+bool insert_if_credible(Words found, int64_t tolerance, Words& words) {
+  if (found.empty()) return false;
   const auto after =
       std::find_if(words.begin(), words.end(), [&](const Word& word) { return word.start() > found.front().start(); });
+  if (after != words.end() && is_echo(found.back(), *after, tolerance)) found.pop_back();
+  if (after != words.begin() && !found.empty() && is_echo(found.front(), after[-1], tolerance))
+    found.erase(found.begin());
+  // Noise that is heard on its own tends to come out as a doubtful word or two.
+  float total = 0;
+  for (const Word& word : found) total += word.confidence();
+  if (total < kCredibleConfidence * static_cast<float>(found.size() + 1)) return false;
   words.insert(after, found.begin(), found.end());
   return true;
 }
@@ -52,12 +61,13 @@ std::vector<Words> Listener::hear(const std::vector<Window>& windows, int depth)
 
 std::vector<Listener::Gap> Listener::suspect_gaps(const std::vector<Window>& windows,
                                                   const std::vector<Words>& words) const {
+  const int64_t shortest = to_samples(engine_, kShortestGap);
   std::vector<Gap> gaps;
   for (size_t index = 0; index < windows.size(); ++index) {
     const Window& window = windows[index];
+    const float decibels = std::clamp(window.activity.contrast() / 2, Activity::kSoundDecibels, kSpeechDecibels);
     const auto consider = [&](int64_t begin, int64_t end) {
-      const int64_t sound = window.activity.amount(begin, end, kSpeechDecibels);
-      if (end - begin >= to_samples(engine_, kShortestGap) && sound >= to_samples(engine_, kLeastSound)) {
+      if (end - begin >= shortest && window.activity.amount(begin, end, decibels) >= to_samples(engine_, kLeastSound)) {
         gaps.push_back({index, begin, end});
       }
     };
@@ -66,9 +76,13 @@ std::vector<Listener::Gap> Listener::suspect_gaps(const std::vector<Window>& win
       consider(begin, word.start() - window.start);
       begin = word.end() - window.start;
     }
-    // The whole window again would give the same nothing.
-    if (words[index].empty() && window.length < to_samples(engine_, kShortestToSplit)) continue;
-    if (words[index].empty()) consider(0, begin = window.activity.quietest(window.length / 8, window.length * 7 / 8));
+    if (words[index].empty()) {
+      // The whole window again would give the same nothing.
+      if (window.length < 2 * shortest) continue;
+      const int64_t least = std::max(shortest, window.length / 8);
+      begin = window.activity.quietest(least, window.length - least);
+      consider(0, begin);
+    }
     consider(begin, window.length);
   }
   return gaps;
@@ -97,7 +111,7 @@ bool Listener::decode_gaps_again(const std::vector<Window>& windows, const std::
     const int64_t lead = windows[gap.window].lead;
     const int64_t origin = start - lead + round_up(lead + gap.begin, step);
     const Words found = clean_words(engine_.model(), emissions[index], origin, start + gap.begin, start + gap.end);
-    found_any |= insert_if_credible(found, words[gap.window]);
+    found_any |= insert_if_credible(found, step, words[gap.window]);
   }
   return found_any;
 }
@@ -114,7 +128,7 @@ void Listener::hear_gaps_alone(const std::vector<Window>& windows, int depth, st
   }
   const std::vector<Words> found = hear(parts, depth + 1);
   for (size_t index = 0; index < gaps.size(); ++index) {
-    insert_if_credible(found[index], words[gaps[index].window]);
+    insert_if_credible(found[index], engine_.model().frame_samples(), words[gaps[index].window]);
   }
 }
 

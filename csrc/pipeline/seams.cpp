@@ -1,21 +1,10 @@
 #include "pipeline/seams.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cstdlib>
 
 namespace parakeet {
 namespace {
-
-// A window's edge changes a word's case and punctuation. Only ASCII is folded: other words seldom lack a neighbour
-// that matches as it is.
-std::string folded(const Word& word) {
-  std::string text;
-  for (const unsigned char byte : word.text) {
-    if (byte >= 0x80 || std::isalnum(byte)) text += static_cast<char>(byte < 0x80 ? std::tolower(byte) : byte);
-  }
-  return text;
-}
 
 // Also puts the tokens in order.
 void confine(Word& word, int64_t start, int64_t end) {
@@ -39,9 +28,8 @@ void keep_on_sound(const Window& window, Word& word) {
 Words Stitcher::add(const Window& window, Words words) {
   for (Word& word : words) keep_on_sound(window, word);
   words = join(words);
-  const int64_t overlap = std::max<int64_t>(0, window.end() - window.cut);
   const auto shared = std::find_if(words.begin(), words.end(), [&](const Word& word) {
-    return overlap > 0 && word.start() >= window.cut - overlap;
+    return window.next_start < window.cut && word.start() >= window.next_start - tolerance_;
   });
   held_.assign(shared, words.end());
   words.erase(shared, words.end());
@@ -65,12 +53,21 @@ Words Stitcher::join(const Words& later) const {
       const int64_t apart = std::abs(theirs->start() - ours->start());
       // Weighing the disagreement keeps a repeated word from pairing with its twin.
       const int64_t cost = std::abs((ours->start() + ours->end()) / 2 - cut_) + 8 * apart;
-      if (apart > tolerance_ || cost >= best || folded(*ours) != folded(*theirs)) continue;
+      if (apart > tolerance_ || cost >= best || ours->folded() != theirs->folded()) continue;
       best = cost;
       const int keep_ours = before_cut(*ours) ? 1 : 0;
       held_end = ours + keep_ours;
       later_begin = theirs + keep_ours;
     }
+  }
+  if (best == INT64_MAX) {
+    // What only one of them heard is kept, on either side of the cut.
+    const auto kept_until = [&] { return held_end == held_.begin() ? final_until_ : held_end[-1].end(); };
+    while (held_end != held_.end() &&
+           (later_begin == later.end() || held_end->end() + tolerance_ < later_begin->start())) {
+      ++held_end;
+    }
+    while (later_begin != later.begin() && later_begin[-1].start() > kept_until() + tolerance_) --later_begin;
   }
   Words joined(held_.begin(), held_end);
   joined.insert(joined.end(), later_begin, later.end());

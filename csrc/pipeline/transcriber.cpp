@@ -67,6 +67,11 @@ void Transcriber::end_recording() {
   passages_to_skip_ = 0;
 }
 
+void Transcriber::abandon_recording() {
+  whole_recording_ = std::vector<float>();
+  end_recording();
+}
+
 void Transcriber::enqueue(Window window) {
   if (passages_to_skip_ > 0 && !window.ends_recording) {
     if (--passages_to_skip_ > 0) return;
@@ -86,10 +91,12 @@ Batch Transcriber::take_batch() {
   Batch batch;
   for (int64_t taken = 0; !queue_.empty() && taken < batch_samples(); queue_.pop_front()) {
     const int64_t cost = queue_cost(engine_, queue_.front());
+    if (taken > 0 && cost > batch_samples()) break;
     taken += cost;
     queued_samples_ -= cost;
     batch.windows.push_back(std::move(queue_.front()));
   }
+  batch.is_one_recording = options_.single_pass && batch.windows.size() == 1;
   return batch;
 }
 

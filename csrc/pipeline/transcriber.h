@@ -23,6 +23,7 @@ struct Passage {
 
 struct Batch {
   std::vector<Window> windows;
+  bool is_one_recording = false;  // Whole, so that a failure concerns no other.
 };
 
 // The one pipeline: recordings go in block by block, one after another, and passages come out in order.
@@ -37,6 +38,8 @@ class Transcriber {
   void skip_passages(int count) { passages_to_skip_ = count; }
   void feed(Clip block);
   void end_recording();
+  // The same after a failure. A single pass then has nothing worth hearing.
+  void abandon_recording();
 
   bool has_work() const { return !queue_.empty(); }
   bool has_full_batch() const;

@@ -11,7 +11,7 @@ namespace {
 constexpr double kLongPause = 2;         // It always ends a window, and is not heard.
 constexpr double kMargin = 0.8;          // Of such a pause, kept on either side of the sound.
 constexpr double kShortPause = 0.12;     // A cut that has this much quiet near it is between words.
-constexpr double kShortestSound = 0.15;  // A click is shorter, and a word longer.
+constexpr double kShortestSound = 0.16;  // A click is shorter, and a word longer.
 constexpr double kAbruptEdge = 0.1;
 constexpr double kQuietMoment = 0.08;
 
@@ -60,8 +60,10 @@ Window make_window(const Engine& engine, const WindowRules& rules, Clip clip, in
   Window window;
   window.start = start + (first - clip.samples);
   window.activity = Activity(engine.model().front_end, engine.kernels(), {first, end - first});
-  if (window.activity.amount(0, end - first, Activity::kSoundDecibels) < to_samples(engine, kShortestSound))
-    return window;
+  // A word that is cut tight has only its own quietest part to stand out from.
+  const int64_t shortest = to_samples(engine, kShortestSound);
+  const int64_t sound = window.activity.amount(0, end - first, Activity::kSoundDecibels);
+  if (end - first < shortest || sound < std::min(shortest, (end - first) / 8)) return window;
 
   window.samples.assign(first, end);
   window.length = end - first;
@@ -121,6 +123,7 @@ std::optional<Window> WindowPlanner::next() {
 
 Window WindowPlanner::advance(Window window, int64_t cut, int64_t overlap) {
   window.cut = origin_ + cut;
+  window.next_start = window.cut - overlap;
   buffer_.erase(buffer_.begin(), buffer_.begin() + (cut - overlap));
   origin_ += cut - overlap;
   overlap_ = overlap;

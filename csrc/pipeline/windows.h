@@ -25,6 +25,7 @@ struct Window {
   int64_t start = 0;
   int64_t length = 0;
   int64_t cut = 0;  // Where the next window's share begins. Samples beyond it are overlap.
+  int64_t next_start = 0;
   Activity activity;
   bool ends_recording = false;
   bool muted = false;  // Heard only so that the next one can be joined to it.

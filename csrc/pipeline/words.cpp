@@ -6,15 +6,19 @@
 namespace parakeet {
 namespace {
 
+bool is_spaced(const Piece& piece) { return piece.text.rfind(' ', 0) == 0; }
+
 // Spaces before the first word are dropped, unless they belong to the unknown piece.
 void append(std::string& text, const Piece& piece) {
-  text.append(piece.text, text.empty() && !piece.is_markup && piece.text.rfind(' ', 0) == 0 ? 1 : 0);
+  text.append(piece.text, text.empty() && !piece.is_markup && is_spaced(piece) ? 1 : 0);
 }
 
-// Spanish opens questions and exclamations with marks that belong to the next word.
-bool is_opening_mark(const Piece& piece) {
-  return piece.is_mark &&
-         (piece.text.find("\u00BF") != std::string::npos || piece.text.find("\u00A1") != std::string::npos);
+// A mark between a space and the next letter belongs to that word: a minus, an apostrophe, a Spanish question's start.
+bool is_opening_mark(const Piece& piece, bool follows_space, const Piece* next) {
+  const std::string mark = piece.text.substr(is_spaced(piece) ? 1 : 0);
+  if (mark == "\u00BF" || mark == "\u00A1") return true;
+  const bool touches_next = next && !is_spaced(*next) && !next->is_mark && !next->is_markup;
+  return (mark == "-" || mark == "'") && follows_space && touches_next;
 }
 
 }  // namespace
@@ -23,6 +27,14 @@ float Word::confidence() const {
   float lowest = 1;
   for (const Token& token : tokens) lowest = std::min(lowest, token.confidence);
   return lowest;
+}
+
+std::string Word::folded() const {
+  std::string plain;
+  for (const unsigned char byte : text) {
+    if (byte >= 0x80 || std::isalnum(byte)) plain += static_cast<char>(byte < 0x80 ? std::tolower(byte) : byte);
+  }
+  return plain;
 }
 
 Words nemo_words(const Model& model, Head head, const Emissions& emissions) {
@@ -77,13 +89,15 @@ Words clean_words(const Model& model, const Emissions& emissions, int64_t origin
     }
     Token token{emission.id, piece.text, time(emission.frame), time(emission.frame + emission.frames),
                 emission.confidence};
-    if (piece.is_mark && !is_opening_mark(piece)) {
+    const Piece* next = &emission == &emissions.back() ? nullptr : &model.vocabulary[(&emission)[1].id];
+    const bool follows_space = !in_word || is_spaced(piece);
+    if (piece.is_mark && !is_opening_mark(piece, follows_space, next)) {
       // Punctuation is often decided long after its word.
       if (words.empty()) continue;
       token.start = token.end = words.back().end();
       token.text.erase(0, token.text.find_first_not_of(' '));
-    } else if (!in_word || piece.text.rfind(' ', 0) == 0) {
-      if (piece.text.rfind(' ', 0) != 0) token.text.insert(0, " ");
+    } else if (follows_space) {
+      if (!is_spaced(piece)) token.text.insert(0, " ");
       words.emplace_back();
     }
     in_word = true;

@@ -24,6 +24,8 @@ struct Word {
   int64_t start() const { return tokens.front().start; }
   int64_t end() const { return tokens.back().end; }
   float confidence() const;
+  // Without the case and punctuation that the edge of a window changes. Only ASCII is folded.
+  std::string folded() const;
 };
 using Words = std::vector<Word>;
 

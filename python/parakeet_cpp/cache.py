@@ -5,7 +5,8 @@ import shutil
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from parakeet_cpp.errors import blaming
+from parakeet_cpp import _native
+from parakeet_cpp.errors import ModelError, blaming
 from parakeet_cpp.files import PARTIAL_PATTERN, identity
 
 
@@ -20,25 +21,30 @@ def folder() -> Path:
 
 def downloads_folder() -> Path:
     """Return where checkpoints from the hub go. Converted models do not need them."""
-    return folder() / "downloads"
+    return folder() / "hub-downloads"
+
+
+def models_folder() -> Path:
+    """Return where converted models go. The cache may be a folder that also holds other things."""
+    return folder() / "converted-models"
 
 
 def models() -> list[Path]:
     """List the converted models."""
-    return sorted((folder() / "models").glob("*.gguf"))
+    return sorted(models_folder().glob("*.gguf"))
 
 
 def converted(source: Path | str, quant: str) -> Path:
     """Return the cached GGUF for a checkpoint's path or hub id, making it first if need be."""
-    entry = folder() / "models" / f"{_entry_name(source)}.{quant}.gguf"
+    entry = models_folder() / f"{_entry_name(source)}.{quant}.gguf"
     with blaming(entry):
-        if entry.exists():
+        if _is_whole(entry):
             return entry
         from parakeet_cpp.convert import convert
 
         entry.parent.mkdir(parents=True, exist_ok=True)
         with _lock():
-            if not entry.exists():
+            if not _is_whole(entry):
                 _remove_leftovers()
                 convert(source, entry, quant)
     return entry
@@ -63,6 +69,15 @@ def free(*, models_too: bool) -> int:
         return before - size_of(folder())
 
 
+def _is_whole(entry: Path) -> bool:
+    """We never leave half an entry, but a copy of the cache that was cut short may."""
+    try:
+        _native.check_gguf(os.fsencode(entry))
+    except ModelError:
+        return False
+    return True
+
+
 def _lock() -> AbstractContextManager[object]:
     from filelock import FileLock
 
@@ -71,7 +86,7 @@ def _lock() -> AbstractContextManager[object]:
 
 def _remove_leftovers() -> None:
     """Delete what killed conversions left. Only the holder of the lock may."""
-    for partial in (folder() / "models").glob(PARTIAL_PATTERN):
+    for partial in models_folder().glob(PARTIAL_PATTERN):
         partial.unlink()
 
 
@@ -82,5 +97,5 @@ def _entry_name(source: Path | str) -> str:
 
     with blaming(source):
         files = sorted(item for item in source.iterdir() if item.is_file()) if source.is_dir() else [source]
-        digest = hashlib.sha256(ascii([identity(file) for file in files]).encode()).hexdigest()
+        digest = hashlib.sha256(ascii([source.resolve(), *map(identity, files)]).encode()).hexdigest()
     return f"{source.resolve().name[:40]}-{digest[:12]}"

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from parakeet_cpp.errors import blaming
+
 PARTIAL_PATTERN = ".*.partial"
 
 
@@ -14,14 +16,15 @@ def replacing(path: Path, folder: Path | None = None) -> Iterator[Path]:
     partial = (folder or path.parent) / f".{path.name[:40]}.{os.urandom(6).hex()}.partial"
     try:
         yield partial
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with blaming(path):
+            with partial.open("r+b") as file:
+                os.fsync(file.fileno())
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def identity(path: Path) -> list[str | int]:
+def identity(path: Path) -> list[int]:
     """Return values that change when the file does."""
     status = path.stat()
-    return [str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from parakeet_cpp import _native
 from parakeet_cpp.audio import Recording
-from parakeet_cpp.errors import ParakeetError, blaming
+from parakeet_cpp.errors import OutOfMemoryError, ParakeetError, blaming
 from parakeet_cpp.results import Passage
 
 Progress = Callable[[float, float | None], object]
@@ -43,7 +43,11 @@ def run(transcriber: _native.Transcriber, jobs: Iterable[AnyJob]) -> Generator[t
         for first in stream:
             passages = _until_end(chain([first], stream))
             yield first[0], passages
-            deque(passages, maxlen=0)
+            try:
+                deque(passages, maxlen=0)  # What the caller left of this job.
+            except ParakeetError as error:
+                if error is not first[0].error:
+                    raise
 
 
 def _until_end(stream: Iterator[tuple[Job, Passage]]) -> Iterator[Passage]:
@@ -89,8 +93,20 @@ class _Pump:
                     yield
         except ParakeetError as error:
             job.error = error
-        self._transcriber.end_recording()
+            self._transcriber.abandon_recording()
+        else:
+            self._transcriber.end_recording()
         yield
+
+    def _run(self, batch: _native.Batch, first: Job) -> list[tuple[Any, ...]]:
+        try:
+            with blaming(first.recording.name):
+                return self._transcriber.run(batch)
+        except OutOfMemoryError as error:
+            if not batch.is_one_recording:
+                raise
+            first.error = error
+            return [Passage("", [], [], 0.0, ends_recording=True)]
 
     def _advance(self, *, drain: bool) -> Iterator[tuple[Any, Passage]]:
         """Keep the engine busy. A batch is whatever was read during the last one, so the first is small and soon."""
@@ -99,12 +115,13 @@ class _Pump:
             if self._running:
                 if not (drain or self._running.done() or self._transcriber.has_full_batch()):
                     return
-                with blaming(self._unfinished[0].recording.name):
-                    rows = self._running.result()
-                self._running = None
+                rows, self._running = self._running.result(), None
+            ready = [
+                (self._unfinished.popleft() if passage.ends_recording else self._unfinished[0], passage)
+                for passage in map(Passage._make, rows)
+            ]
             if self._transcriber.has_work():
-                self._running = self._worker.submit(self._transcriber.run, self._transcriber.take_batch())
-            for passage in map(Passage._make, rows):
-                yield self._unfinished.popleft() if passage.ends_recording else self._unfinished[0], passage
+                self._running = self._worker.submit(self._run, self._transcriber.take_batch(), self._unfinished[0])
+            yield from ready
             if not self._running:
                 return

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from fractions import Fraction
-from itertools import groupby
+from itertools import groupby, tee, zip_longest
+from typing import Any
 
 import av
 import numpy as np
 from av.container import InputContainer
 
-from parakeet_cpp.audio.encoded import CUT_OFF, DAMAGED, Findings, Reader
-from parakeet_cpp.audio.samples import BLOCK_SECONDS, Block, checked_rate
+from parakeet_cpp.audio.reader import Reader
+from parakeet_cpp.audio.samples import BLOCK_SECONDS, CUT_OFF, DAMAGED, Block, Findings, checked_rate
 from parakeet_cpp.errors import AudioError
 
 # Only containers that hold their own data. Playlists and scripts would open other files and URLs.
@@ -18,13 +19,14 @@ _CONTAINERS = (
     "nistsphere,nut,ogg,rm,shn,tta,voc,w64,wav,wv"
 )
 _STATE_THEIR_DURATION = {"aiff", "asf", "flac", "matroska", "mov", "nistsphere"}
+_HAVE_NO_CLOCK = {"aac", "ac3", "amr", "dts", "eac3", "loas", "mp3"}
 _DURATION_TOLERANCE = 0.5
 _CLOCK_JITTER = 0.2
 _LONGEST_GAP = 3600
 
 
 def decode(reader: Reader, findings: Findings, *, to_the_end: bool) -> Iterator[Block]:
-    """Yield the default audio stream. `to_the_end` disregards a WAV header's length."""
+    """Yield the sound. `to_the_end` disregards a WAV header's length."""
     options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none", "ignore_length": str(int(to_the_end))}
     try:
         container = av.open(reader, "r", container_options=options, metadata_errors="replace")
@@ -33,21 +35,49 @@ def decode(reader: Reader, findings: Findings, *, to_the_end: bool) -> Iterator[
             raise
         raise AudioError("not audio in a known format, or cut off before it can be read") from error
     with container:
-        stream = container.streams.best("audio")
-        if not isinstance(stream, av.AudioStream) or stream.codec_context is None:
-            raise AudioError("it has no audio stream that can be decoded")
-        stated = _stated_duration(container, stream)
+        streams = _chosen_streams(container)
+        stated = None if to_the_end else _stated_duration(container, streams[0])
         if reader.seekable() and not to_the_end:
             findings.duration = stated or (container.duration or 0) / av.time_base or None
+        tracks = []
+        for stream, packets in zip(streams, tee(_packets(container, streams, findings), len(streams)), strict=True):
+            frames = _frames(stream, packets, findings)
+            if container.format.name not in _HAVE_NO_CLOCK:
+                frames = _with_gaps_filled(frames, (container.start_time or 0) / av.time_base)
+            tracks.append(_blocks(frames))
         done = 0.0
-        start = (container.start_time or 0) / av.time_base
-        for block in _blocks(_with_gaps_filled(_frames(container, stream, findings), start)):
-            done += len(block.samples) / block.rate
-            yield block
+        try:
+            for block in tracks[0] if len(tracks) == 1 else map(_side_by_side, zip_longest(*tracks)):
+                done += len(block.samples) / block.rate
+                yield block
+        except (av.FFmpegError, ValueError) as error:
+            raise AudioError(f"decoding failed after {done:.0f} s: {error}") from error
         if not done and findings.damage:
             raise AudioError("the audio is damaged: none of it can be decoded")
         if stated and done < stated - _DURATION_TOLERANCE:
             findings.damage = findings.damage or CUT_OFF
+
+
+def _chosen_streams(container: InputContainer) -> list[av.AudioStream]:
+    """Take the default stream. Cameras store each channel as a mono stream, and those belong together."""
+    best = container.streams.best("audio")
+    if not isinstance(best, av.AudioStream) or best.codec_context is None:
+        raise AudioError("it has no audio stream that can be decoded")
+    siblings = [
+        stream
+        for stream in container.streams.audio
+        if stream.codec_context and (stream.channels, stream.rate, stream.language) == (1, best.rate, best.language)
+    ]
+    return siblings if best.channels == 1 else [best]
+
+
+def _side_by_side(blocks: tuple[Block | None, ...]) -> Block:
+    longest = max(filter(None, blocks), key=lambda block: len(block.samples))
+    samples = np.zeros((len(longest.samples), len(blocks)), np.float32)
+    for channel, block in enumerate(blocks):
+        if block:
+            samples[: len(block.samples), channel] = block.samples[:, 0]
+    return Block(samples, longest.rate)
 
 
 def _stated_duration(container: InputContainer, stream: av.AudioStream) -> float | None:
@@ -60,15 +90,21 @@ def _stated_duration(container: InputContainer, stream: av.AudioStream) -> float
     return container.duration / av.time_base if container.duration and len(container.streams) == 1 else None
 
 
-def _frames(container: InputContainer, stream: av.AudioStream, findings: Findings) -> Iterator[av.AudioFrame]:
+def _packets(
+    container: InputContainer, streams: list[av.AudioStream], findings: Findings
+) -> Iterator["av.Packet[Any]"]:
     try:
-        for packet in container.demux(stream):
-            try:
-                yield from stream.decode(packet)
-            except av.FFmpegError:
-                findings.damage = DAMAGED
+        yield from container.demux(streams)
     except av.FFmpegError:
         findings.damage = DAMAGED
+
+
+def _frames(stream: av.AudioStream, packets: Iterator["av.Packet[Any]"], findings: Findings) -> Iterator[av.AudioFrame]:
+    for packet in packets:
+        try:
+            yield from stream.decode(packet) if packet.stream is stream else []
+        except av.FFmpegError:
+            findings.damage = DAMAGED
 
 
 def _with_gaps_filled(frames: Iterator[av.AudioFrame], clock: float) -> Iterator[av.AudioFrame]:
@@ -86,7 +122,7 @@ def _with_gaps_filled(frames: Iterator[av.AudioFrame], clock: float) -> Iterator
 
 def _blocks(frames: Iterator[av.AudioFrame]) -> Iterator[Block]:
     """Join the codec's short frames, because each block costs several calls into NumPy."""
-    for (rate, _, _), run in groupby(frames, lambda frame: (frame.rate, frame.format.name, frame.layout.nb_channels)):
+    for (rate, _, _), run in groupby(frames, lambda frame: (frame.rate, frame.format.name, frame.layout.name)):
         block_samples = BLOCK_SECONDS * checked_rate(rate)
         fifo = av.AudioFifo()
         for frame in run:

@@ -9,8 +9,8 @@ from typing import Any, BinaryIO, TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from parakeet_cpp.audio.encoded import Findings, decode
-from parakeet_cpp.audio.samples import BLOCK_SECONDS, Block, Floats, checked_rate, to_mono
+from parakeet_cpp.audio.encoded import decode
+from parakeet_cpp.audio.samples import BLOCK_SECONDS, Block, Findings, Floats, checked_rate, to_mono
 from parakeet_cpp.errors import AudioError, AudioWarning, OptionError
 
 Audio: TypeAlias = "str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | ArrayLike"

@@ -1,6 +1,7 @@
 """Scaling, mixing and resampling blocks of samples."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ Floats = NDArray[np.float32]
 BLOCK_SECONDS = 2
 LOWEST_RATE = 1000
 HIGHEST_RATE = 3_072_000
+CUT_OFF = "the recording is cut off; transcribing what is there"
+DAMAGED = "the recording is damaged or cut off; transcribing what can be decoded"
 _OPPOSITE_CORRELATION = -0.5
 
 
@@ -22,6 +25,15 @@ class Block(NamedTuple):
 
     samples: NDArray[Any]
     rate: int
+
+
+@dataclass
+class Findings:
+    """What decoding has learnt about a file so far."""
+
+    duration: float | None = None
+    damage: str | None = None
+    is_pipe: bool = False
 
 
 def checked_rate(rate: float) -> int:

@@ -2,11 +2,13 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from parakeet_cpp.cli.common import complain
 from parakeet_cpp.errors import AudioError, blaming
+from parakeet_cpp.files import identity
 
 _EXTENSIONS = (
     "3g2 3ga 3gp aac ac3 aif aifc aiff amr ape asf au avi awb bwf caf dss dts eac3 flac flv m2ts m4a m4b m4r m4v "
@@ -22,6 +24,14 @@ class Input(NamedTuple):
     path: Path | None
     place: Path
 
+    def key(self) -> str:
+        """Return what tells this input from others."""
+        return os.path.abspath(self.path) if self.path else "-"  # noqa: PTH100 (A link is an input of its own.)
+
+    def version(self) -> list[int] | None:
+        """Return what changes with a file's contents. Pipes have nothing of the kind."""
+        return identity(self.path) if self.path and os.path.isfile(self.path) else None  # noqa: PTH113 (It never raises.)
+
     def audio(self) -> Path | BinaryIO:
         """Return what `Recording` takes."""
         return self.path or sys.stdin.buffer
@@ -36,19 +46,29 @@ def find_inputs(argument: str) -> list[Input]:
         path.stat()
         if not path.is_dir():
             return [Input(path, Path(path.name))]
-        found = [Input(file, file.relative_to(path)) for file in _walk(path)]
-        if not found:
+        next(path.iterdir(), None)  # Fails for a folder that cannot be listed.
+        files, unlisted = _walk(path)
+        found = [file for file in files if file.suffix.lower() in _AUDIO_SUFFIXES]
+        if not found and not unlisted:
             raise AudioError("the folder holds no files with the extension of an audio or video format")
-    return found
-
-
-def _walk(root: Path) -> Iterator[Path]:
+    if others := sorted({file.suffix or "none" for file in files if file.suffix.lower() not in _AUDIO_SUFFIXES}):
+        complain(
+            "note", f"{path}: leaving out {len(files) - len(found)} files with other extensions: {', '.join(others)}"
+        )
     # A folder that cannot be listed becomes an input, so that it is reported like any unreadable file.
-    unreadable: list[OSError] = []
-    for folder, folders, files in os.walk(root, onerror=unreadable.append):
-        folders[:] = _visible(folders)
-        yield from (Path(folder, name) for name in _visible(files) if Path(name).suffix.lower() in _AUDIO_SUFFIXES)
-    yield from (Path(error.filename) for error in unreadable)
+    return [Input(file, file.relative_to(path)) for file in found + unlisted]
+
+
+def _walk(root: Path) -> tuple[list[Path], list[Path]]:
+    files: list[Path] = []
+    errors: list[OSError] = []
+    visited = set()
+    for folder, folders, names in os.walk(root, onerror=errors.append, followlinks=True):
+        is_new = os.path.realpath(folder) not in visited
+        visited.add(os.path.realpath(folder))
+        folders[:] = _visible(folders) if is_new else []
+        files += [Path(folder, name) for name in _visible(names) if is_new]
+    return files, [Path(error.filename) for error in errors]
 
 
 def _visible(names: Iterable[str]) -> list[str]:

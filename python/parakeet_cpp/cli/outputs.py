@@ -8,13 +8,15 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count
+from contextlib import contextmanager
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
+from parakeet_cpp.cli.common import complain
 from parakeet_cpp.cli.inputs import Input
 from parakeet_cpp.errors import blaming
-from parakeet_cpp.files import identity, replacing
+from parakeet_cpp.files import PARTIAL_PATTERN, replacing
 from parakeet_cpp.results import Passage
 
 _STATE_FOLDER = ".parakeet-cpp"
@@ -32,28 +34,27 @@ class Output:
         self.passages_done = 0
         self.is_finished = False
 
-    def owner(self) -> str | None:
-        """Return the input that an earlier run gave this name to, if that still matters."""
+    def belongs_to(self, source: Input) -> bool | None:
+        """Tell whether an earlier run gave this name to that input, wherever it has moved. None: the name is free."""
         _, header = next(self._records(), (0, None))
         if not isinstance(header, dict) or (not self.path.exists() and self._ends_finished()):
             return None
-        return str(header["owner"])
+        has_moved = header["input"] and header["input"] == source.version() and not Path(header["owner"]).exists()
+        return bool(header["owner"] == source.key() or has_moved)
 
     def resume(self, source: Input, settings: object) -> None:
         """Take up what was done for the same input with the same settings."""
-        is_file = source.path is not None and source.path.is_file()
-        version = identity(source.path) if source.path and is_file else None
-        self._header = json.loads(json.dumps({"owner": _owner(source), "input": version, "settings": settings}))
+        self._header = json.loads(json.dumps({"owner": source.key(), "input": source.version(), "settings": settings}))
         records = self._records()
         self._valid_bytes, header = next(records, (0, None))
-        if header != self._header or not is_file:
+        if not (header and source.version() and header | {"owner": source.key()} == self._header):
             self._valid_bytes = 0
         elif self._ends_finished():
             self.is_finished, self._valid_bytes = self.path.exists(), 0
         else:
             for size, record in records:
                 # The last passage is heard again, because the pipeline always reports a recording's end.
-                if record[0] != self.passages_done or Passage(*record[1:]).ends_recording:
+                if Passage(*record).ends_recording:
                     break
                 self._valid_bytes += size
                 self.passages_done += 1
@@ -61,26 +62,17 @@ class Output:
     def write(self, passages: Iterable[Passage], render: Callable[[Iterable[Passage]], Iterator[str]]) -> None:
         """Journal the remaining passages, and then write the whole output."""
         with blaming(self.path):
-            self._state.parent.mkdir(parents=True, exist_ok=True)
             with self._state.open("a", encoding="ascii", newline="\n") as journal:
                 journal.truncate(self._valid_bytes)
                 if not self._valid_bytes:
                     print(json.dumps(self._header), file=journal, flush=True)
-                for index, passage in enumerate(passages, self.passages_done):
-                    print(json.dumps([index, *passage]), file=journal, flush=True)
+                for passage in passages:
+                    print(json.dumps(passage), file=journal, flush=True)
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(self.path, self._state.parent) as partial, partial.open("w", encoding="utf-8") as file:
-                file.writelines(render(self._passages()))
+                file.writelines(render(Passage(*record) for _, record in islice(self._records(), 1, None)))
             with replacing(self._state) as partial:
                 partial.write_text(f"{json.dumps(self._header)}\n{json.dumps(_FINISHED)}\n", encoding="ascii")
-
-    def _passages(self) -> Iterator[Passage]:
-        expected = 0
-        for _, record in self._records():
-            # The same command running twice at once journals some passages twice.
-            if isinstance(record, list) and record[0] == expected:
-                expected += 1
-                yield Passage(*record[1:])
 
     def _ends_finished(self) -> bool:
         records = self._records()
@@ -100,6 +92,27 @@ class Output:
                 yield len(line), record
 
 
+@contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    """Create an output folder, and keep other runs out of it."""
+    from filelock import FileLock, Timeout
+
+    with blaming(folder):
+        (folder / _STATE_FOLDER).mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / _STATE_FOLDER / "lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            complain("note", f"waiting for another run that writes to {folder}")
+            lock.acquire()
+    try:
+        for leftover in (folder / _STATE_FOLDER).glob(PARTIAL_PATTERN):
+            leftover.unlink()
+        yield
+    finally:
+        lock.release()
+
+
 def assign_outputs(folder: Path, inputs: list[Input], suffix: str) -> list[Output]:
     """Name `a.mp3`'s output `a.srt`. If another input has or had that name, use `a.mp3.srt`, then `a.mp3.2.srt`."""
     stems = Counter(str(source.place.with_suffix("")).casefold() for source in inputs)
@@ -107,19 +120,15 @@ def assign_outputs(folder: Path, inputs: list[Input], suffix: str) -> list[Outpu
     outputs = []
     for source in inputs:
         for output in (Output(folder, name) for name in _names(source.place, suffix)):
-            key, owner = str(output.path.resolve()).casefold(), output.owner()
+            key, is_own = str(output.path.resolve()).casefold(), output.belongs_to(source)
             is_shared = output.path == folder / _short_name(source.place, suffix) and (
                 stems[str(source.place.with_suffix("")).casefold()] > 1
             )
-            if key not in taken and (owner == _owner(source) or (owner is None and not is_shared)):
+            if key not in taken and (is_own or (is_own is None and not is_shared)):
                 taken.add(key)
                 outputs.append(output)
                 break
     return outputs
-
-
-def _owner(source: Input) -> str:
-    return str(source.path.resolve()) if source.path else "-"
 
 
 def _short_name(place: Path, suffix: str) -> Path:

@@ -1,9 +1,8 @@
 """The `transcribe` command."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,9 @@ from parakeet_cpp import Model, __version__, pipeline
 from parakeet_cpp.audio import Recording
 from parakeet_cpp.cli.common import complain, model_options
 from parakeet_cpp.cli.inputs import Input, find_inputs
-from parakeet_cpp.cli.outputs import Output, assign_outputs
+from parakeet_cpp.cli.outputs import Output, assign_outputs, holding
 from parakeet_cpp.cli.rendering import RENDERERS
-from parakeet_cpp.errors import OptionError, ParakeetError, blaming
+from parakeet_cpp.errors import OptionError, ParakeetError, StorageError, blaming
 from parakeet_cpp.files import identity
 from parakeet_cpp.options import Options
 from parakeet_cpp.progress import progress_bar
@@ -85,24 +84,22 @@ def transcribe(
     if inputs:
         model = Model(*(flags.pop(name) for name in ("source", "quant", "device", "threads")))
         options = Options(**flags)
-        jobs = _plan(
-            model, [replace(options, channel=channel) for channel in channels] or [options], inputs, folder, kind
-        )
+        variants = [replace(options, channel=channel) for channel in dict.fromkeys(channels)] or [options]
         # On a terminal the text itself shows the progress, and a bar would tear it.
         wanted = show_progress and (folder is not None or kind == "json" or not sys.stdout.isatty())
-        with (
-            progress_bar("", wanted=wanted) as bar,
-            closing(pipeline.run(options.transcriber(model.engine), jobs)) as results,
-        ):
-            for number, (job, passages) in enumerate(results, 1):
-                bar.restart(f"{number}/{len(jobs)} {Path(job.recording.name).name}")
-                job.progress = bar.update
-                try:
-                    _deliver(job, passages, RENDERERS[kind])
-                except ParakeetError as error:
-                    if error is not job.error:
-                        raise
-                    report(error)
+        with holding(folder) if folder else nullcontext():
+            jobs = _plan(model, variants, inputs, folder, kind)
+            results = pipeline.run(options.transcriber(model.engine), jobs)
+            with progress_bar("", wanted=wanted) as bar, closing(results):
+                for number, (job, passages) in enumerate(results, 1):
+                    bar.restart(f"{number}/{len(jobs)} {Path(job.recording.name).name}")
+                    job.progress = bar.update
+                    try:
+                        _deliver(job, passages, RENDERERS[kind])
+                    except ParakeetError as error:
+                        if error is not job.error and not (job.output and isinstance(error, StorageError)):
+                            raise
+                        report(error)
     if failures:
         sys.exit(1)
 
@@ -114,10 +111,9 @@ def _plan(model: Model, variants: list[Options], inputs: list[Input], folder: Pa
 
     if folder is None:
         return [job(source, options) for source in inputs for options in variants]
-    inputs = list({source.path and os.path.realpath(source.path): source for source in inputs}.values())
+    inputs = list({source.key(): source for source in inputs}.values())
     jobs = []
     with blaming(folder):
-        folder.mkdir(parents=True, exist_ok=True)
         for options in variants:
             suffix = f".channel{options.channel}.{kind}" if len(variants) > 1 else f".{kind}"
             settings = [__version__, identity(model.path), repr(options), options.context()]

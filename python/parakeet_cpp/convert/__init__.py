@@ -23,9 +23,16 @@ def convert(source: str | os.PathLike[str], output: str | os.PathLike[str], quan
     """
     quant = checked_quant(quant or DEFAULT_QUANT)
     found = locate(source)
-    with blaming(found), _opened(found, Path(output).parent) as checkpoint:
-        write_gguf(checkpoint, Path(output), quant)
-    return Path(output)
+    output = Path(output)
+    with blaming(output):
+        output.parent.mkdir(parents=True, exist_ok=True)
+        if output.is_dir():
+            raise IsADirectoryError("it is a folder")
+        if isinstance(found, Path) and output.exists() and output.samefile(found) and not is_gguf(found):
+            raise FileExistsError("the output would replace the checkpoint")
+    with blaming(found), _opened(found, output.parent) as checkpoint:
+        write_gguf(checkpoint, output, quant)
+    return output
 
 
 @contextmanager

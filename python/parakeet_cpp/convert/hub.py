@@ -33,6 +33,9 @@ def _already_downloaded(repository: str) -> Path | None:
         weights = huggingface_hub.try_to_load_from_cache(repository, "model.safetensors", folder)
         if isinstance(weights, str) and all(any(Path(weights).parent.glob(name)) for name in _TRANSFORMERS_FILES):
             return Path(weights).parent
+        archive = huggingface_hub.try_to_load_from_cache(repository, f"{Path(repository).name}.nemo", folder)
+        if isinstance(archive, str):
+            return Path(archive)
     return None
 
 

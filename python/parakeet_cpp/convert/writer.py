@@ -50,10 +50,6 @@ def write_gguf(checkpoint: Checkpoint, path: Path, quant: str) -> None:
         tensors = checkpoint.tensors if quant in _FLOATS else conditioned(checkpoint.tensors)
         entries = [plan_entry(name, tensor, quant) for name, tensor in tensors.items() if _NEEDED.match(name)]
     entries.sort(key=_reading_order)
-    with blaming(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if path.is_dir():
-            raise IsADirectoryError("it is a folder")
     with replacing(path) as partial, closing(GGUFWriter(partial, "parakeet")) as writer:
         with parsing("the checkpoint"):
             _describe(writer, checkpoint.settings | {"parakeet.format_version": _native.FORMAT_VERSION}, entries)
