@@ -47,5 +47,5 @@ def test_quantised(drive, gguf_of, quant):
 
 def test_real_weights(drive, real):
     example = resources.files("parakeet_cpp").joinpath("example.ogg").read_bytes()
-    audio = next(Recording(example, RATE, None).read(RATE))[: round(1.9 * RATE)]
-    assert drive(real.path, audio)[0] == "This voice is synthetic."
+    audio = np.concatenate(list(Recording(example, RATE, None).read(RATE)))[: round(2.25 * RATE)]
+    assert drive(real.path, audio)[0] == "A machine made this voice."

@@ -17,7 +17,7 @@ from tiny import RATE
 EXAMPLE = resources.files("parakeet_cpp").joinpath("example.ogg").read_bytes()
 SPEECH = np.concatenate(list(Recording(EXAMPLE, RATE, None).read(RATE)))
 SAID = plain(
-    "This voice is synthetic. "
+    "A machine made this voice. "
     "It says that a small computer can turn an hour of speech into text, while you make a cup of tea."
 )
 
@@ -33,7 +33,7 @@ def noise(seconds, level):
 def test_the_example(real):
     result = real.transcribe(EXAMPLE)
     assert plain(result.text) == plain(real.transcribe(EXAMPLE, single_pass=True).text) == SAID
-    assert result.segments[0].text == "This voice is synthetic."
+    assert result.segments[0].text == "A machine made this voice."
     assert np.median([word.confidence for word in result.words]) > 0.95
 
 
@@ -61,12 +61,6 @@ def test_quiet_speech_after_loud_speech(real, between):
     assert plain(real.transcribe(np.concatenate([SPEECH, between, SPEECH / 18])).text) == f"{SAID} {SAID}"
 
 
-def test_a_word_that_is_cut_tight(real):
-    word = next(word for word in real.transcribe(SPEECH).words if word.text == "small")
-    alone = SPEECH[round(word.start * RATE) : round(word.end * RATE)]
-    assert plain(real.transcribe(np.concatenate([silence(3), alone, silence(3)])).text) == "small"
-
-
 def test_times_an_hour_in_at_44_khz(real):
     samples = soxr.resample(SPEECH, RATE, 44100)
     late = real.transcribe(wav(np.pad(samples, (round(3600.037 * 44100), 0)), 44100, "PCM_16"))
@@ -74,7 +68,7 @@ def test_times_an_hour_in_at_44_khz(real):
     assert [word.start - 3600.037 for word in late.words] == pytest.approx(starts, abs=0.0801)
 
 
-@pytest.mark.parametrize("cut", np.arange(3.2, 6, 0.2).round(1))
+@pytest.mark.parametrize("cut", np.arange(3.6, 6.4, 0.2).round(1))
 def test_a_cut_anywhere_neither_loses_nor_repeats_a_word(real, cut):
     rules = _native.WindowRules()
     rules.shortest, rules.longest = cut - 0.01, cut

@@ -76,6 +76,11 @@ MappedFile::MappedFile(const std::string& path) {
 
 MappedFile::~MappedFile() { munmap(data_, size_); }
 
+void release_mapped_pages(const void* data, size_t size) {
+  const size_t lead = reinterpret_cast<uintptr_t>(data) % sysconf(_SC_PAGESIZE);
+  madvise(const_cast<char*>(static_cast<const char*>(data)) - lead, size + lead, MADV_DONTNEED);
+}
+
 CpuFeatures cpu_features() {
   CpuFeatures features;
 #if defined(__x86_64__)

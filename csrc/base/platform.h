@@ -23,6 +23,9 @@ class MappedFile {
   size_t size_ = 0;
 };
 
+// Takes part of a MappedFile out of the resident size, until it is next read.
+void release_mapped_pages(const void* data, size_t size);
+
 struct CpuFeatures {
   bool avx2 = false;
   bool avx_vnni = false;

@@ -6,6 +6,7 @@ namespace parakeet {
 namespace {
 
 constexpr int kFewestRowsToSplit = 24;
+constexpr int kFewestRowsToOwn = 96;
 constexpr int kTasksPerThread = 4;
 
 // One block of rows of a Linear.
@@ -72,13 +73,16 @@ void Cpu::linear(const Linear& linear, const float* input, int rows, float* outp
       for_rows(count, [&](int row, int thread) { product.prepare(block, row, scratch(thread, floats)); });
     }
     const Profile::Scope scope(profile_, Stage::kProducts);
-    // Many threads need more tasks than a narrow matrix has panels.
+    // Threads that each have enough rows keep to their own, which are then in their caches. Otherwise they share out
+    // the panels, and split rows only if there are too few of those.
     const int panels = product.panels();
-    const int splits = std::clamp(kTasksPerThread * pool_.size() / panels, 1, std::max(1, count / kFewestRowsToSplit));
+    const int for_locality = std::min(pool_.size(), count / kFewestRowsToOwn);
+    const int for_balance = std::min(kTasksPerThread * pool_.size() / panels, count / kFewestRowsToSplit);
+    const int splits = std::max({1, for_locality, for_balance});
     pool_.run(panels * splits, [&](int task, int thread) {
-      const int begin = count * (task % splits) / splits;
-      const int end = count * (task % splits + 1) / splits;
-      product.multiply(task / splits, begin, end - begin, scratch(thread, floats));
+      const int begin = count * (task / panels) / splits;
+      const int end = count * (task / panels + 1) / splits;
+      product.multiply(task % panels, begin, end - begin, scratch(thread, floats));
     });
   });
 }

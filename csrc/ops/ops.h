@@ -47,7 +47,7 @@ class PositionCache;
 
 struct Attention {
   int heads;
-  Linear position;
+  Linear position;  // Its weights must lie in a MappedFile.
   const float* content_bias;
   const float* position_bias;
   std::shared_ptr<PositionCache> cache;

@@ -2,6 +2,9 @@
 
 #include <cmath>
 
+#include "base/platform.h"
+#include "ops/weight_formats.h"
+
 namespace parakeet {
 
 void fill_sinusoids(ThreadPool& pool, int first_distance, int rows, int width, float* output) {
@@ -31,6 +34,8 @@ PositionTable PositionProjector::table(const Attention& attention, int reach) {
       table.data = cache.memory_.reserve<uint8_t>(table.head_bytes() * attention.heads);
       project(attention, table, cache.filled_radius_, radius);
       cache.filled_radius_ = radius;
+      const Matrix& weights = attention.position.matrices.front();
+      release_mapped_pages(weights.data, encoded_bytes(weights.format, weights.outputs, weights.inputs).value_or(0));
     }
   }
   if (radius <= cache.filled_radius_) {

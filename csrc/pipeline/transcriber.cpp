@@ -12,7 +12,7 @@ namespace parakeet {
 namespace {
 
 // The decoder steps through all of a batch's windows at once, so a batch holds several encoder passes.
-constexpr int kPassesPerBatch = 4;
+constexpr int kPassesPerBatch = 3;
 constexpr int kLeastFramesPerWindow = 16;  // What an empty window counts for, so that the queue stays bounded.
 constexpr int kSeamToleranceFrames = 4;
 constexpr float kLargestSample = 1e12F;  // Its power still fits a float.

@@ -18,7 +18,7 @@ constexpr double kQuietMoment = 0.08;
 constexpr float kQuietestLevel = -30;
 constexpr float kLoudestLevel = 0;
 constexpr int kLeadMoments = 2;
-constexpr int kTailMoments = 4;
+constexpr int kTailMoments = 3;
 constexpr double kQuietDecibels = -20;
 
 bool is_sound(float sample) { return sample != 0; }

@@ -27,6 +27,8 @@ _MOST_THREADS = 4
 _FLOATS = {"f32", "f16"}
 _NEEDED = re.compile(r"(preprocessor|encoder|decoder|ctc_decoder|joint)\.(?!.*num_batches_tracked)")
 _ENCODER_MATRIX = re.compile(r"encoder\..*\.(linear\w+|pointwise_conv\d|out)\.weight")
+# A sixth of the encoder's weights, whose rounding causes two fifths of its error.
+_SENSITIVE_MATRIX = re.compile(r".*(pre_encode\.out|linear_out|pointwise_conv\d)\.weight")
 # Few weights, read at every step of the decoder.
 _SMALL_MATRIX = re.compile(r".*lstm\.weight_.*|joint\..*weight")
 # Little work, where rounding would cost most.
@@ -75,7 +77,7 @@ def plan_entry(name: str, tensor: Tensor, quant: str) -> Entry:
     """Choose how a file of type `quant` stores a tensor. Rows that a type's blocks do not divide are int8."""
     is_float = quant in _FLOATS
     if _ENCODER_MATRIX.fullmatch(name):
-        kind = quant
+        kind = "int8" if quant == "int4" and _SENSITIVE_MATRIX.fullmatch(name) else quant
     elif _SMALL_MATRIX.fullmatch(name):
         kind = quant if is_float else "int8"
     elif _PRECISE_MATRIX.fullmatch(name):
@@ -86,10 +88,10 @@ def plan_entry(name: str, tensor: Tensor, quant: str) -> Entry:
     return Entry(name, tensor, kind if _native.encoded_bytes(kind, *shape) else "int8", shape)
 
 
-def _reading_order(entry: Entry) -> tuple[str, int]:
-    """Keep each layer together, and the layers in order, so that a cold start reads the file from front to back."""
+def _reading_order(entry: Entry) -> tuple[bool, int]:
+    """Let a cold start read the file from front to back. Position weights come last, to leave memory once used."""
     layer = re.match(r"encoder\.layers\.(\d+)", entry.name)
-    return ("encoder", int(layer[1])) if layer else ("", 0)
+    return ".linear_pos." in entry.name, int(layer[1]) if layer else -1
 
 
 def _describe(writer: GGUFWriter, settings: dict[str, Setting], entries: list[Entry]) -> None:
