@@ -193,11 +193,10 @@ def test_memory_that_runs_out_is_an_error_and_the_model_survives(gguf_of):
         for room in range(50, 400, 25):
             size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
             resource.setrlimit(resource.RLIMIT_AS, (size + room * 2**20, -1))
-            try:
-                _, long, last = model.transcribe_many([audio[:9], audio, audio[:99999]], single_pass=True, return_exceptions=True)
-                print("refused" if isinstance(long, MemoryError) else long.text != "" and last == before)
-            except parakeet_cpp.OutOfMemoryError:
-                print("refused")
+            items = [audio[:9], audio, audio[:99999]]
+            _, long, last = model.transcribe_many(items, single_pass=True, return_exceptions=True)
+            assert last == before
+            print("refused" if isinstance(long, parakeet_cpp.OutOfMemoryError) else long.text != "")
             resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
         assert model.transcribe(audio[:99999], single_pass=True) == before
     """
