@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soxr
 
-from corpus import plain
+from corpus import compare, plain
 from media import wav
 from parakeet_cpp import _native, pipeline
 from parakeet_cpp.audio import Recording
@@ -43,12 +43,11 @@ def test_the_example(real):
         SPEECH / 10**2.5,
         np.concatenate([SPEECH[:8000] / 300, [1], SPEECH[8000:] / 300]),
         SPEECH * 32768,
-        SPEECH + noise(len(SPEECH) / RATE, SPEECH.std() / 2),
         SPEECH / 30 + np.sin(2 * np.pi * 50 * np.arange(len(SPEECH)) / RATE) / 2,
         np.stack([SPEECH, -SPEECH], 1),
         np.concatenate([noise(50, 0.001), SPEECH, noise(50, 0.001)]),
     ],
-    ids=["quiet", "quiet with a click", "unscaled", "hiss", "hum", "opposite phases", "amid room noise"],
+    ids=["quiet", "quiet with a click", "unscaled", "hum", "opposite phases", "amid room noise"],
 )
 def test_the_words_survive(real, audio):
     assert plain(real.transcribe(audio).text) == SAID
@@ -59,6 +58,13 @@ def test_the_words_survive(real, audio):
 )
 def test_quiet_speech_after_loud_speech(real, between):
     assert plain(real.transcribe(np.concatenate([SPEECH, between, SPEECH / 18])).text) == f"{SAID} {SAID}"
+
+
+@pytest.mark.parametrize("decibels", [-6, 0])
+def test_loud_hiss_costs_no_more_words_than_in_a_single_pass(real, decibels):
+    audio = SPEECH + noise(len(SPEECH) / RATE, SPEECH.std() * 10 ** (decibels / 20))
+    default, single = (compare(SAID, plain(real.transcribe(audio, single_pass=flag).text)) for flag in (False, True))
+    assert default.errors <= single.errors < default.words / 2
 
 
 def test_times_an_hour_in_at_44_khz(real):

@@ -55,7 +55,7 @@ void report(const FormatInfo& info) {
   for (const Kernels* kernels : supported_kernels()) {
     Cpu cpu(*kernels, 1);
     const double peak = peak_of(*kernels, info.format);
-    std::printf("| %s | %s | %.0f |", info.name.data(), kernels->name, peak);
+    std::printf("| %s | %s | %.0f |", info.name, kernels->name, peak);
     size_t next = 0;
     for (const int rows : {12, 48, 96, 320}) {
       Frames output(rows, kOutputs);

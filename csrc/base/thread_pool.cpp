@@ -121,7 +121,7 @@ void ThreadPool::drain(int thread) {
       }
     }
   }
-  if (finished > 0 && (unfinished_ -= finished) == 0 && thread != 0) work_done_.wake();
+  if (finished > 0 && unfinished_.fetch_sub(finished) == finished && thread != 0) work_done_.wake();
 }
 
 }  // namespace parakeet

@@ -10,9 +10,9 @@ void set_error(const char* kind, const std::string& message) {
   py::set_error(type, py::bytes(message).attr("decode")("utf-8", "replace"));
 }
 
-void translate(std::exception_ptr failure) {  // NOLINT(performance-unnecessary-value-param): pybind11's signature.
+void translate(std::exception_ptr failure) {
   try {
-    std::rethrow_exception(failure);
+    std::rethrow_exception(std::move(failure));
   } catch (const ModelError& error) {
     set_error("ModelError", error.what());
   } catch (const AudioError& error) {

@@ -5,7 +5,7 @@
 namespace parakeet {
 namespace {
 
-const GgufFile& identified(const GgufFile& file) {
+FrontEnd identify_and_bind(const GgufFile& file) {
   if (!file.has_key("parakeet.arch")) {
     const std::string architecture = file.text("general.architecture", "unknown");
     if (architecture != "parakeet") throw ModelError("not a Parakeet model: its architecture is '", architecture, "'");
@@ -13,14 +13,14 @@ const GgufFile& identified(const GgufFile& file) {
   }
   const int version = file.integer("parakeet.format_version", 1, INT_MAX, 1);
   if (version > kFormatVersion) throw ModelError("its format version ", version, " needs a newer parakeet-cpp");
-  return file;
+  return FrontEnd(file);
 }
 
 }  // namespace
 
 Model::Model(const std::string& path)
     : file(path),
-      front_end(identified(file)),
+      front_end(identify_and_bind(file)),
       encoder(file, front_end.mels()),
       vocabulary(read_vocabulary(file.texts("parakeet.tokenizer.pieces"))) {
   const int size = file.integer("parakeet.vocab_size", 1, 1 << 20);

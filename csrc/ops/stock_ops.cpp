@@ -60,6 +60,7 @@ class StockOps final : public Ops {
     if (query_blocks_.empty()) plan_attention(band, channels);
     Value positions = linear(attention.position, sinusoids_, nullptr);
     std::vector<Value> blocks;
+    blocks.reserve(query_blocks_.size());
     for (const QueryBlock& block : query_blocks_) blocks.push_back(attend_block(attention, block, input, positions));
     return ggml_reshape_2d(context_, join(blocks, 2), channels, input->ne[1]);
   }

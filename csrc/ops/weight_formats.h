@@ -13,7 +13,7 @@ namespace parakeet {
 
 struct FormatInfo {
   WeightFormat format;
-  std::string_view name;
+  const char* name;
   ggml_type storage;  // GGML_TYPE_I8 marks our own formats: plain bytes, in a tensor whose name ends in ".<name>".
 
   bool is_ours() const { return storage == GGML_TYPE_I8; }

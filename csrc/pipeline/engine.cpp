@@ -107,7 +107,8 @@ std::vector<Frames> Call::encode(std::vector<Frames> features, Head head, std::o
   // Longest first, so that a device pads little.
   std::vector<size_t> order(features.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](size_t a, size_t b) { return length(a) > length(b); });
+  std::sort(order.begin(), order.end(),
+            [&](size_t a, size_t b) { return std::pair(-length(a), a) < std::pair(-length(b), b); });
 
   std::vector<Frames> encoded(features.size());
   for (size_t first = 0, end = 0; first < order.size() && length(order[first]) > 0; first = end) {

@@ -68,7 +68,7 @@ int count_failures(const Kernels& kernels, const FormatInfo& info) {
     const double error = relative_error(kernels, info.format, shape, values);
     if (error < limit) return;
     ++failures;
-    std::printf("FAILED %s %s %d x %d x %d: error %g\n", kernels.name, info.name.data(), shape.rows, shape.outputs,
+    std::printf("FAILED %s %s %d x %d x %d: error %g\n", kernels.name, info.name, shape.rows, shape.outputs,
                 shape.inputs, error);
   };
   const double limit = input_format(info.format) == InputFormat::kFloat ? 1e-5 : 0.012;
