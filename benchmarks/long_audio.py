@@ -1,13 +1,12 @@
 """Word errors on long audio: the default beside other windows, a single pass, and clip by clip."""
 
 import argparse
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from corpus import RATE, Clip, Score, read_set, score
+from corpus import Clip, Score, read_set, score
 from parakeet_cpp import Model, _native, pipeline
 from parakeet_cpp.audio.samples import Floats
 from parakeet_cpp.options import Options
@@ -52,10 +51,23 @@ def materials(speech: Path, count: int) -> dict[str, list[Take]]:
     }
 
 
+def clip_by_clip(model: Model) -> Method:
+    """Transcribe each piece alone, and only once for all the takes that share it."""
+    texts: dict[int, str] = {}
+
+    def transcribe(pieces: list[Floats]) -> str:
+        new = [piece for piece in pieces if id(piece) not in texts]
+        for piece, result in zip(new, model.transcribe_many(new, single_pass=True), strict=True):
+            texts[id(piece)] = result.text
+        return " ".join(texts[id(piece)] for piece in pieces)
+
+    return transcribe
+
+
 def method(model: Model, name: str) -> Method:
     """Build a method from its name. Other names than the fixed ones are changes to the default's rules."""
     if name == "clips":
-        return lambda pieces: " ".join(result.text for result in model.transcribe_many(pieces, single_pass=True))
+        return clip_by_clip(model)
     if name == "single-pass":
         return lambda pieces: model.transcribe(np.concatenate(pieces), single_pass=True, attention_context=128).text
     changes = dict(change.split("=") for change in name.split(",") if name != "default")
@@ -84,16 +96,13 @@ def main() -> None:
     model = Model(arguments.model, device=arguments.device)
     sets = materials(arguments.speech, arguments.takes)
     sets = {name: sets[name] for name in arguments.only or sets}
-    seconds = sum(len(piece) for material in sets.values() for _, pieces in material for piece in pieces) / RATE
-    print("| Method |", " | ".join(sets), "| x real time |\n" + "|---" * (len(sets) + 2) + "|")
+    print("| Method |", " | ".join(sets), "|\n" + "|---" * (len(sets) + 1) + "|")
     for name in arguments.methods:
         transcribe = method(model, name)
-        start = time.perf_counter()
         texts = [[(clips, transcribe(pieces)) for clips, pieces in material] for material in sets.values()]
-        speed = seconds / (time.perf_counter() - start)
         scores = [sum((score(*take) for take in material), Score()) for material in texts]
         cells = " | ".join(f"{total.percent:.2f}, {total.longest_drop}" for total in scores)
-        print(f"| {name} | {cells} | {speed:.0f} |", flush=True)
+        print(f"| {name} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":

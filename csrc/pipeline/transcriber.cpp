@@ -47,9 +47,9 @@ void Transcriber::feed(Clip block) {
     whole_recording_.insert(whole_recording_.end(), block.samples, block.samples + block.count);
     return;
   }
-  if (!planner_) planner_.emplace(engine_, options_.rules);
-  planner_->feed(block);
-  while (std::optional<Window> window = planner_->next()) enqueue(std::move(*window));
+  WindowPlanner& planner = planner_ ? *planner_ : planner_.emplace(engine_, options_.rules);
+  planner.feed(block);
+  while (std::optional<Window> window = planner.next()) enqueue(std::move(*window));
 }
 
 void Transcriber::end_recording() {
@@ -58,9 +58,9 @@ void Transcriber::end_recording() {
   last.cut = std::exchange(fed_, 0);
   last.ends_recording = true;
   if (planner_) {
-    planner_->finish();
-    for (last = planner_->next().value(); !last.ends_recording; last = planner_->next().value())
-      enqueue(std::move(last));
+    WindowPlanner& planner = *planner_;
+    planner.finish();
+    for (last = planner.next().value(); !last.ends_recording; last = planner.next().value()) enqueue(std::move(last));
     planner_.reset();
   }
   enqueue(std::move(last));
