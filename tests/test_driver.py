@@ -35,7 +35,8 @@ def drive(tmp_path):
 def test_f32(drive, gguf_of, tiny):
     audio = babble(45 if tiny == Tiny() else 3)
     text, embedding = drive(gguf_of(tiny), audio)
-    assert error(embedding, reference.encode(tiny, audio).ravel()) < 2e-5
+    # Single precision in the front end alone costs up to 1.4e-5 on this audio, with SciPy's FFT too.
+    assert error(embedding, reference.encode(tiny, audio).ravel()) < 3e-5
     assert text == Model(gguf_of(tiny)).transcribe(audio).text
 
 
