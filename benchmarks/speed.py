@@ -126,7 +126,7 @@ def block_types(bench: Bench) -> None:
     }
     for quant in ("q8_0", "q6_k", "q4_k"):
         workers[f"{quant} in parakeet.cpp's layout"] = bench.worker("ours", in_their_layout(bench.folder, quant))
-    bench.compare("Block types", {name: bench.trial(worker, bench.utterances) for name, worker in workers.items()})
+    bench.compare("Block types", {name: bench.trial(worker, bench.utterances[::3]) for name, worker in workers.items()})
 
 
 def in_their_layout(folder: Path, quant: str) -> Path:
@@ -147,7 +147,7 @@ def instruction_sets(bench: Bench) -> None:
     from parakeet_cpp import _native
 
     workers = {PEER: bench.peer()} | {isa: bench.ours(isa=isa) for isa in _native.kernel_sets()}
-    bench.compare("Kernel sets", {name: bench.trial(worker, bench.utterances[::2]) for name, worker in workers.items()})
+    bench.compare("Kernel sets", {name: bench.trial(worker, bench.utterances[::3]) for name, worker in workers.items()})
 
 
 def short_clips(bench: Bench) -> None:
@@ -234,7 +234,7 @@ def main() -> None:
     parser.add_argument("speech", type=Path)
     parser.add_argument("folder", type=Path, help="as run.sh prepares it")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--runs", type=int, default=5)
+    parser.add_argument("--runs", type=int, default=3)
     arguments = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
     bench = Bench(arguments.speech, arguments.folder.absolute(), arguments.runs)

@@ -91,7 +91,7 @@ struct BlockK {
     for (int group = 0; group < 8; ++group) {
       for (int i = 0; i < kGroup; i += kByteLanes) {
         Bytes values = load<Bytes>(block + kBytes - 128 + group / 2 * kGroup + i) >> group % 2 * 4 & 15;
-        if (kFifthBit) values |= Bytes((load<Bytes>(block + 16 + i) & static_cast<uint8_t>(1 << group)) != 0) & 16;
+        if (kFifthBit) values |= (load<Bytes>(block + 16 + i) >> group & 1) << 4;
         store(out.values + group * kGroup + i, values);
       }
     }
