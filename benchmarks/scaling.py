@@ -42,6 +42,7 @@ def watch(arguments: list[str | Path]) -> tuple[float, float, float]:
 
 def seconds_to_stop(arguments: list[str | Path]) -> float:
     """Press Ctrl-C after three seconds."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job would pass on ignoring it.
     with subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL) as process:
         time.sleep(3)
         process.send_signal(signal.SIGINT)

@@ -1,4 +1,5 @@
 import os
+import signal
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from parakeet_cpp import Model, StorageError
 from parakeet_cpp.convert import convert
 from parakeet_cpp.sources import DEFAULT_MODEL
 from tiny import Tiny
+
+# A background job ignores Ctrl-C, and the commands that tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

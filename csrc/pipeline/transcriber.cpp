@@ -89,10 +89,13 @@ bool Transcriber::has_full_batch() const { return queued_samples_ >= batch_sampl
 
 Batch Transcriber::take_batch() {
   Batch batch;
-  for (int64_t taken = 0; !queue_.empty() && taken < batch_samples(); queue_.pop_front()) {
+  // Batches start small and grow, so that the first words come soon.
+  const int64_t most = std::clamp<int64_t>(2 * taken_samples_, 1, batch_samples());
+  for (int64_t taken = 0; !queue_.empty() && taken < most; queue_.pop_front()) {
     const int64_t cost = queue_cost(engine_, queue_.front());
     if (taken > 0 && cost > batch_samples()) break;
     taken += cost;
+    taken_samples_ += cost;
     queued_samples_ -= cost;
     batch.windows.push_back(std::move(queue_.front()));
   }

@@ -69,6 +69,7 @@ class Transcriber {
   int passages_to_skip_ = 0;
   std::deque<Window> queue_;
   int64_t queued_samples_ = 0;
+  int64_t taken_samples_ = 0;
 
   std::optional<Stitcher> stitcher_;
   StageSeconds stage_seconds_{};

@@ -109,7 +109,7 @@ class _Pump:
             return [Passage("", [], [], 0.0, ends_recording=True)]
 
     def _advance(self, *, drain: bool) -> Iterator[tuple[Any, Passage]]:
-        """Keep the engine busy. A batch is whatever was read during the last one, so the first is small and soon."""
+        """Keep the engine busy. A batch comes from what was read while the last one ran."""
         while True:
             rows = []
             if self._running:
