@@ -4,24 +4,13 @@
 #include "ops/weight_formats.h"
 
 namespace parakeet {
-namespace {
-
-std::vector<std::string> decoders(const Engine& engine) {
-  const Model& model = engine.model();
-  std::vector<std::string> names;
-  if (model.transducer) names.emplace_back(model.transducer->durations().empty() ? "rnnt" : "tdt");
-  if (model.ctc_head) names.emplace_back("ctc");
-  return names;
-}
-
-}  // namespace
 
 void bind_engine(py::module_& module) {
   py::class_<Engine>(module, "Engine")
       .def(py::init<const std::string&, const std::string&, int>(), py::call_guard<py::gil_scoped_release>())
       .def_property_readonly("device", &Engine::device_name)
       .def_property_readonly("threads", &Engine::threads)
-      .def_property_readonly("decoders", decoders)
+      .def_property_readonly("decoders", &Engine::head_names)
       .def_property_readonly("kernels", [](const Engine& self) { return self.kernels().name; })
       .def_property_readonly("sample_rate", [](const Engine& self) { return self.model().front_end.sample_rate(); })
       .def_property_readonly("width", [](const Engine& self) { return self.model().encoder.width(); })

@@ -61,12 +61,20 @@ void Engine::drop_workspaces() {
   for (auto& slot : idle_) Workspace::adopt(slot.exchange(nullptr));
 }
 
+std::vector<std::string> Engine::head_names() const {
+  std::vector<std::string> names;
+  if (model_.transducer) names.emplace_back(model_.transducer->durations().empty() ? "rnnt" : "tdt");
+  if (model_.ctc_head) names.emplace_back("ctc");
+  return names;
+}
+
 Head Engine::head_named(const std::string& name) const {
-  const std::string transducer = !model_.transducer ? "" : model_.transducer->durations().empty() ? "rnnt" : "tdt";
-  if (model_.transducer && (name.empty() || name == transducer)) return Head::kTransducer;
-  if (model_.ctc_head && (name.empty() || name == "ctc")) return Head::kCtc;
-  throw OptionError("this model has no '", name, "' decoder; it has: ", transducer,
-                    model_.transducer && model_.ctc_head ? ", " : "", model_.ctc_head ? "ctc" : "");
+  std::string offered;
+  for (const std::string& head : head_names()) {
+    if (name.empty() || name == head) return head == "ctc" ? Head::kCtc : Head::kTransducer;
+    offered += concat(offered.empty() ? "" : ", ", head);
+  }
+  throw OptionError("this model has no '", name, "' decoder; it has: ", offered);
 }
 
 int Engine::pass_frames() const { return device_ ? kDevicePassFrames : kRowBlock; }

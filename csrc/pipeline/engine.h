@@ -28,7 +28,9 @@ class Engine {
   const Kernels& kernels() const { return kernels_; }
   int threads() const { return threads_; }
   std::string device_name() const { return device_ ? device_->name() : "cpu"; }
-  // "" is the model's best head. The others are "ctc", "rnnt" and "tdt".
+  // Some of "tdt", "rnnt" and "ctc", best first.
+  std::vector<std::string> head_names() const;
+  // "" is the best.
   Head head_named(const std::string& name) const;
   // How many encoder frames are worth computing in one pass.
   int pass_frames() const;
