@@ -33,7 +33,7 @@ double repeat(int products_per_lane, const Step& step) {
 [[maybe_unused]] double int8_products() {
   return repeat<Ints>(4, [](Ints sum, Ints operand) {
 #ifdef PARAKEET_ISA_AVX2
-    // The shortest sequence there is. It saturates, so the kernel needs one instruction more.
+    // The shortest sequence there is, as in kernels/overflow.h.
     const __m256i pairs = _mm256_maddubs_epi16(__m256i(operand), __m256i(operand));
     return sum + Ints(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
 #elif defined(PARAKEET_ISA_NEONDOT)

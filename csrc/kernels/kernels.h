@@ -29,8 +29,9 @@ struct PanelProduct {
 };
 
 PARAKEET_INLINE size_t prepare_scratch_floats(int inputs) { return round_up(inputs, kRotationBlock); }
+constexpr int kMostTileRows = 8;
 PARAKEET_INLINE size_t product_scratch_floats(int rows) {
-  return static_cast<size_t>(kDepthBlock + rows) * kPanelColumns;
+  return static_cast<size_t>(kDepthBlock + kMostTileRows + rows) * kPanelColumns;
 }
 
 // A query sees keys up to `left` frames before it and `right` frames after.

@@ -3,8 +3,8 @@
 
 #include "kernels/block_formats.h"
 #include "kernels/kernels.h"
+#include "kernels/overflow.h"
 #include "kernels/simd/math.h"
-#include "kernels/tiles.h"
 
 namespace parakeet::PARAKEET_ISA {
 
@@ -59,15 +59,17 @@ struct Int8Panel {
   const float* scales;
   const int32_t* sums;
   int depth;
+  int32_t* starts;  // For each row, where overflow.h applies.
 };
 
 template <int kRows>
-__attribute__((noinline)) void rotated_tile(const Int8Panel& panel, int column, const uint8_t* inputs, size_t stride,
+__attribute__((noinline)) void rotated_tile(const Int8Panel& panel, int row, int column, const uint8_t* inputs, size_t stride,
                                             Prefetcher& prefetcher, float* __restrict sums) {
   Prefetcher ahead = prefetcher;
-  int8_tile<kRows>(
+  int8_tile<RotatedDot, kRows>(
       inputs, stride, panel.strips.at(column), panel.strips.vector_stride(), panel.depth / 4, ahead,
-      [&](int v) PARAKEET_INLINE_LAMBDA {
+      [&](int r, int v) PARAKEET_INLINE_LAMBDA {
+        if (kInputOffset == 0) return load<Ints>(panel.starts + (row + r) * kPanelColumns + column + v * kLanes);
         return Ints(load<Words>(panel.sums + column + v * kLanes) * static_cast<uint32_t>(-kInputOffset));
       },
       [&](int r, int v, Floats values) PARAKEET_INLINE_LAMBDA {
@@ -99,13 +101,19 @@ inline void multiply_rotated(const PanelProduct& product, float* scratch) {
   const Int8Panel panel{{reinterpret_cast<const int32_t*>(values), layout.depth / 4 * kStripColumns},
                         reinterpret_cast<const float*>(matrix.data + layout.scales_offset) + product.first_column,
                         reinterpret_cast<const int32_t*>(matrix.data + layout.sums_offset) + product.first_column,
-                        static_cast<int>(layout.depth)};
-  Prefetcher prefetcher = prefetch_next_panel(product, layout.column_bytes, kInt8TileRows, layout.depth / 4);
+                        static_cast<int>(layout.depth),
+                        reinterpret_cast<int32_t*>(scratch) + (kDepthBlock + kMostTileRows) * kPanelColumns};
+  Prefetcher prefetcher = prefetch_next_panel(product, layout.column_bytes, RotatedDot::kTileRows, layout.depth / 4);
   float* sums = scratch + kDepthBlock * kPanelColumns;
   const size_t stride = prepared_stride(matrix);
+#ifdef PARAKEET_ISA_AVX2
+  for (int row = 0; row < product.rows; ++row) {
+    start_sums(product.prepared + row * stride, panel.depth, panel.strips, panel.starts + row * kPanelColumns);
+  }
+#endif
   for (int column = 0; column < panel_width(product); column += kTileColumns) {
-    for_row_tiles<kInt8TileRows>(product.rows, [&](int row, auto height) {
-      rotated_tile<decltype(height)::value>(panel, column, product.prepared + row * stride, stride, prefetcher, sums);
+    for_row_tiles<RotatedDot::kTileRows>(product.rows, [&](int row, auto height) {
+      rotated_tile<decltype(height)::value>(panel, row, column, product.prepared + row * stride, stride, prefetcher, sums);
       finish(product, sums, row, height, product.first_column + column, kTileColumns);
     });
   }
@@ -217,9 +225,9 @@ struct GroupedPanel {
       const int input = first + group * Block::kGroup;
       const uint8_t* input_scales = inputs + width + input / kInputGroup * sizeof(float);
       const size_t here = layout.at(column, group) - scales;
-      int8_tile<kRows>(
+      int8_tile<ExactDot, kRows>(
           inputs + input, stride, weights.at(column, group * kGroupSteps), weights.vector_stride(), kGroupSteps, ahead,
-          [&](int v) PARAKEET_INLINE_LAMBDA { return load<Ints>(starts + here + v * layout.vector_stride()); },
+          [&](int /*r*/, int v) PARAKEET_INLINE_LAMBDA { return load<Ints>(starts + here + v * layout.vector_stride()); },
           [&](int r, int v, Floats products) PARAKEET_INLINE_LAMBDA {
             const size_t at = here + v * layout.vector_stride();
             products *= load(scales + at);

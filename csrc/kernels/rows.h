@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/kernels.h"
+#include "kernels/overflow.h"
 #include "kernels/simd/math.h"
 
 namespace parakeet::PARAKEET_ISA {
@@ -100,8 +101,15 @@ inline void prepare_rotated(const float* row, int width, uint8_t* prepared, floa
     __builtin_memset(scratch + width, 0, (depth - width) * sizeof(float));
     row = scratch;
   }
-  const float peak = rotate_blocks<false>(row, depth, scratch);
-  quantise(scratch, depth, peak, prepared);
+  float peak = rotate_blocks<false>(row, depth, scratch);
+  [[maybe_unused]] const float sum = quantise(scratch, depth, peak, prepared);
+#ifdef PARAKEET_ISA_AVX2
+  if (!list_overflows(prepared, depth, static_cast<int>(sum))) {
+    // The values are all of much the same size, so they lose little to coarser steps.
+    peak *= 127 / kPeakWithoutOverflow;
+    list_overflows(prepared, depth, static_cast<int>(quantise(scratch, depth, peak, prepared)));
+  }
+#endif
   store(prepared + depth, peak / 127);
 }
 

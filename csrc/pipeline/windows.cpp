@@ -53,13 +53,15 @@ int64_t to_samples(const Engine& engine, double seconds) {
   return std::llround(seconds * engine.model().front_end.sample_rate());
 }
 
-Window make_window(const Engine& engine, const WindowRules& rules, Clip clip, int64_t start) {
+Window make_window(const Engine& engine, const WindowRules& rules, Clip clip, int64_t start, const Activity* known) {
   const float* end = clip.samples + clip.count;
   const float* first = std::find_if(clip.samples, end, is_sound);
   while (end > first && !is_sound(end[-1])) --end;
   Window window;
   window.start = start + (first - clip.samples);
-  window.activity = Activity(engine.model().front_end, engine.kernels(), {first, end - first});
+  window.activity = known && end - first == clip.count
+                        ? *known
+                        : Activity(engine.model().front_end, engine.kernels(), {first, end - first});
   // A word that is cut tight has only its own quietest part to stand out from.
   const int64_t shortest = to_samples(engine, kShortestSound);
   const int64_t sound = window.activity.amount(0, end - first, Activity::kSoundDecibels);
@@ -104,7 +106,9 @@ std::optional<Window> WindowPlanner::next() {
   if (first_sound == seen && sees_end) return advance({}, held, 0);
   if (first_sound > overlap_ + 2 * margin) return advance({}, first_sound - margin, 0);
 
-  const auto heard_until = [&](int64_t end) { return make_window(engine_, rules_, {buffer_.data(), end}, origin_); };
+  const auto heard_until = [&](int64_t end) {
+    return make_window(engine_, rules_, {buffer_.data(), end}, origin_, end == seen ? &activity : nullptr);
+  };
   const int64_t pause = activity.first_pause(samples(kLongPause));
   if (pause < seen) {
     const int64_t cut = std::max(pause + margin, overlap_);

@@ -53,12 +53,15 @@ struct DotWeights {
 
 PARAKEET_INLINE DotWeights dot_weights(Ints quads) { return {__m256i(quads), _mm256_abs_epi8(__m256i(quads))}; }
 
-// maddubs would saturate on offset inputs. Moving the weights' signs onto the inputs keeps each pair within 16 bits.
-PARAKEET_INLINE Ints dot(Ints sums, Ints inputs, DotWeights weights) {
-  const __m256i pairs = _mm256_maddubs_epi16(weights.magnitudes, _mm256_sign_epi8(__m256i(inputs), weights.values));
+PARAKEET_INLINE Ints add_pairs(Ints sums, __m256i pairs) {
   sums += Ints(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
   asm("" : "+x"(sums));  // Stops the compiler from regrouping the sums, which spills them.
   return sums;
+}
+
+// maddubs would saturate on offset inputs. Moving the weights' signs onto the inputs keeps each pair within 16 bits.
+PARAKEET_INLINE Ints dot(Ints sums, Ints inputs, DotWeights weights) {
+  return add_pairs(sums, _mm256_maddubs_epi16(weights.magnitudes, _mm256_sign_epi8(__m256i(inputs), weights.values)));
 }
 
 #endif
