@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 # Multiply-adds are fused only where the source says so, which makes a row's result independent of its tile.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
 
-file(GLOB sources CONFIGURE_DEPENDS base/*.cpp ops/*.cpp model/*.cpp decode/*.cpp pipeline/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS base/*.cpp ops/*.cpp model/*.cpp decode/*.cpp pipeline/*.cpp stream/*.cpp)
 add_library(parakeet_engine STATIC ${sources} kernels/dispatch.cpp)
 target_include_directories(parakeet_engine PUBLIC .)
 target_link_libraries(parakeet_engine PUBLIC ggml Threads::Threads)

@@ -1,24 +1,47 @@
 #include "pipeline/engine.h"
 
 #include "bindings/bindings.h"
+#include "model/languages.h"
 #include "ops/weight_formats.h"
 
 namespace parakeet {
+namespace {
+
+std::vector<int> chunk_sizes(const Engine& engine) {
+  std::vector<int> sizes;
+  for (const Band band : engine.model().stream_bands()) sizes.push_back(engine.model().chunk_ms(band));
+  return sizes;
+}
+
+}  // namespace
 
 void bind_engine(py::module_& module) {
   py::class_<Engine>(module, "Engine")
       .def(py::init<const std::string&, const std::string&, int>(), py::call_guard<py::gil_scoped_release>())
       .def_property_readonly("device", &Engine::device_name)
       .def_property_readonly("threads", &Engine::threads)
-      .def_property_readonly("decoders", &Engine::head_names)
+      .def_property_readonly("decoders", [](const Engine& self) { return decoders_of(self.model()); })
+      .def_property_readonly("languages", [](const Engine& self) { return languages_of(self.model()); })
+      .def_property_readonly("encoder", [](const Engine& self) { return self.model().encoder->name(); })
+      .def_property_readonly("chunk_sizes", chunk_sizes)
       .def_property_readonly("kernels", [](const Engine& self) { return self.kernels().name; })
       .def_property_readonly("sample_rate", [](const Engine& self) { return self.model().front_end.sample_rate(); })
-      .def_property_readonly("width", [](const Engine& self) { return self.model().encoder.width(); })
-      .def_property_readonly("layers", [](const Engine& self) { return self.model().encoder.layer_count(); })
+      .def_property_readonly("width", [](const Engine& self) { return self.model().encoder->width(); })
+      .def_property_readonly("layers", [](const Engine& self) { return self.model().encoder->layer_count(); })
       .def_property_readonly("vocabulary_size", [](const Engine& self) { return self.model().vocabulary.size(); })
       .def_property_readonly("quant",
-                             [](const Engine& self) { return format_info(self.model().encoder.format()).name; });
+                             [](const Engine& self) { return format_info(self.model().encoder->format()).name; });
 
+  py::class_<Request>(module, "Request")
+      .def(py::init([](std::string decoder, std::string language,
+                       const std::vector<std::pair<std::string, float>>& hotwords, int beam_size,
+                       std::optional<int> context) {
+        Request request{std::move(decoder), std::move(language), {}, beam_size, context};
+        for (const auto& [text, weight] : hotwords) request.hotwords.push_back({text, weight});
+        return request;
+      }));
+
+  module.attr("WIDEST_BEAM") = kWidestBeam;
   module.attr("FORMAT_VERSION") = kFormatVersion;
   module.attr("MOST_THREADS") = kMostThreads;
   module.def("usable_processors", usable_processors, py::arg("root") = "");

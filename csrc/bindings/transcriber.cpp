@@ -5,27 +5,11 @@
 namespace parakeet {
 namespace {
 
-Clip as_clip(const FloatArray& samples) { return {samples.data(), samples.size()}; }
-
 py::array_t<float> as_array(Frames frames) {
   auto owned = std::make_unique<Frames>(std::move(frames));
   const py::capsule owner(owned.get(), [](void* held) { delete static_cast<Frames*>(held); });
   const Frames* kept = owned.release();
   return py::array_t<float>({kept->count(), kept->width()}, kept->row(0), owner);
-}
-
-// Plain tuples, in the order of the fields of Python's results.
-py::tuple as_tuple(const Passage& passage, double rate) {
-  const auto seconds = [=](int64_t samples) { return static_cast<double>(samples) / rate; };
-  py::list words;
-  py::list tokens;
-  for (const Word& word : passage.words) {
-    words.append(py::make_tuple(word.text, seconds(word.start()), seconds(word.end()), word.confidence()));
-    for (const Token& token : word.tokens) {
-      tokens.append(py::make_tuple(token.text, seconds(token.start), seconds(token.end), token.confidence, token.id));
-    }
-  }
-  return py::make_tuple(passage.text, words, tokens, seconds(passage.done), passage.ends_recording);
 }
 
 py::list run(Transcriber& transcriber, Batch& batch) {
@@ -57,6 +41,22 @@ py::dict stage_seconds(const Transcriber& transcriber) {
 
 }  // namespace
 
+py::tuple as_tuple(const Passage& passage, double rate) {
+  const auto seconds = [=](int64_t samples) { return static_cast<double>(samples) / rate; };
+  py::list words;
+  py::list tokens;
+  for (const Word& word : passage.words) {
+    words.append(py::make_tuple(word.text, seconds(word.start()), seconds(word.end()), word.confidence()));
+    for (const Token& token : word.tokens) {
+      tokens.append(py::make_tuple(token.text, seconds(token.start), seconds(token.end), token.confidence, token.id));
+    }
+  }
+  py::list alternatives;
+  for (const auto& [text, score] : passage.alternatives) alternatives.append(py::make_tuple(text, score));
+  return py::make_tuple(passage.text, words, tokens, seconds(passage.done), passage.ends_recording, passage.language,
+                        alternatives);
+}
+
 void bind_transcriber(py::module_& module) {
   py::class_<WindowRules>(module, "WindowRules")
       .def(py::init())
@@ -69,11 +69,9 @@ void bind_transcriber(py::module_& module) {
   py::class_<Batch>(module, "Batch").def_readonly("is_one_recording", &Batch::is_one_recording);
 
   py::class_<Transcriber>(module, "Transcriber")
-      .def(py::init([](Engine& engine, bool single_pass, const std::string& decoder, std::optional<int> context,
-                       const WindowRules& rules) {
-             return std::make_unique<Transcriber>(engine, TranscriberOptions{single_pass, decoder, context, rules});
-           }),
-           py::keep_alive<1, 2>())
+      .def(py::init<Engine&, const Request&, bool, const WindowRules&>(), py::keep_alive<1, 2>())
+      .def_property_readonly("unspellable",
+                             [](const Transcriber& self) { return self.settings().search.hotwords.unspellable(); })
       .def_property_readonly("sample_rate", &Transcriber::sample_rate)
       .def("skip_passages", &Transcriber::skip_passages)
       .def("feed",

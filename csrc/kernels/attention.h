@@ -47,8 +47,16 @@ class HeadAttention {
   }
 
  private:
-  int first_key(int query) const { return query - smaller(query, task_.band.left); }
-  int end_key(int query) const { return query + 1 + smaller(task_.length - 1 - query, task_.band.right); }
+  // A softmax so far: its largest score, and the total of exp(score - peak).
+  struct Softmax {
+    float peak;
+    float total;
+  };
+
+  int first_key(int query) const { return task_.band.first_key(query); }
+  int end_key(int query) const { return task_.band.end_key(query, task_.length); }
+  const float* query_row(int query) const { return task_.queries + (query - task_.first_query) * task_.query_stride; }
+  float scale() const { return 1 / __builtin_sqrtf(static_cast<float>(task_.head_size)); }
 
   void pack_keys_and_values() {
     for (int key = 0; key < key_count_; key += kStripColumns) {
@@ -63,12 +71,12 @@ class HeadAttention {
 
   // The tile's queries plus a bias, scaled, as the left-hand side of a product.
   FloatOperands biased_queries(int query, int count, const float* bias, float* scores) {
-    const float scale = 1 / __builtin_sqrtf(static_cast<float>(task_.head_size));
+    const float factor = scale();
     for (int r = 0; r < count; ++r) {
-      const float* row = task_.queries + (query + r) * task_.stride;
+      const float* row = query_row(query + r);
       float* target = queries_ + r * head_stride_;
       sweep(task_.head_size,
-            [=](int i, auto lanes) { store(target + i, (lanes.read(row + i) + lanes.read(bias + i)) * scale); });
+            [=](int i, auto lanes) { store(target + i, (lanes.read(row + i) + lanes.read(bias + i)) * factor); });
     }
     return {queries_, head_stride_, task_.head_size, scores, score_stride_, false};
   }
@@ -76,9 +84,14 @@ class HeadAttention {
   // Returns the position column of the first score.
   int score_positions(int query, int count) {
     const PositionStrips& table = task_.positions;
-    const int last = query + count - 1;
-    const int first = (table.origin + first_key(last) - last) / kStripColumns * kStripColumns;
-    const int columns = table.origin + end_key(query) - query - first;
+    int lowest = 0;
+    int end = 0;
+    for (int row = query; row < query + count; ++row) {
+      lowest = smaller(lowest, first_key(row) - row);
+      end = larger(end, end_key(row) - row);
+    }
+    const int first = (table.origin + lowest) / kStripColumns * kStripColumns;
+    const int columns = table.origin + end - first;
     const FloatOperands operands = biased_queries(query, count, task_.position_bias, position_scores_);
     const size_t offset = static_cast<size_t>(first) * task_.head_size;
     if (table.narrow) {
@@ -91,18 +104,47 @@ class HeadAttention {
     return first;
   }
 
-  // Replaces scores by exp(score + position score - their maximum), and returns the total.
-  static float exponentiate(float* scores, const float* position_scores, int count) {
+  // Replaces scores by exp(score + position score - their maximum).
+  static Softmax exponentiate(float* scores, const float* position_scores, int count) {
     const float peak = max_of(count, [=](int i, auto lanes) PARAKEET_INLINE_LAMBDA {
       const Floats sum = lanes.read(scores + i) + lanes.read(position_scores + i);
       lanes.write(scores + i, sum);
       return sum;
     });
-    return sum_of(count, [=](int i, auto lanes) PARAKEET_INLINE_LAMBDA {
+    const float total = sum_of(count, [=](int i, auto lanes) PARAKEET_INLINE_LAMBDA {
       const Floats weight = exp(lanes.read(scores + i) - peak);
       lanes.write(scores + i, weight);
       return weight;
     });
+    return {peak, total};
+  }
+
+  // Adds one more key, scored without position, to a query's softmax and its weighted sum of values.
+  void absorb(const float* query, int key, int value_offset, Softmax& softmax, float* context) const {
+    const float* keys = task_.keys + key * task_.stride + task_.global.offset;
+    const float* values = task_.values + key * task_.stride + value_offset;
+    const float score = scale() * sum_of(task_.head_size, [=](int i, auto lanes) {
+                          return lanes.read(query + i) * lanes.read(keys + i);
+                        });
+    const float peak = __builtin_fmaxf(softmax.peak, score);
+    const float old_share = __builtin_expf(softmax.peak - peak);
+    const float new_share = __builtin_expf(score - peak);
+    softmax = {peak, softmax.total * old_share + new_share};
+    sweep(task_.head_size, [=](int i, auto lanes) {
+      store(context + i, load(context + i) * old_share + lanes.read(values + i) * new_share);
+    });
+  }
+
+  void attend_globally(int query, Softmax& softmax, float* context) const {
+    const GlobalTokens& global = task_.global;
+    const float* row = query_row(query) + global.offset;
+    const int end = smaller(task_.length, global.count * global.spacing);
+    if (query < end && query % global.spacing == 0) {
+      softmax = {-__FLT_MAX__, 0};
+      for (int key = 0; key < task_.length; ++key) absorb(row, key, global.offset, softmax, context);
+    } else {
+      for (int key = 0; key < end; key += global.spacing) absorb(row, key, 0, softmax, context);
+    }
   }
 
   void attend_tile(int query, int count) {
@@ -113,13 +155,13 @@ class HeadAttention {
                     Strips<float>{keys_.at(skipped), keys_.stride}, keys);
     const int first_position = score_positions(query, count);
 
-    float totals[kQueryTile];
+    Softmax softmaxes[kQueryTile];
     for (int r = 0; r < count; ++r) {
       const int begin = first_key(query + r) - first;
       const int end = end_key(query + r) - first;
       float* row = scores_ + r * score_stride_;
       const int position = task_.positions.origin + first + begin - (query + r) - first_position;
-      totals[r] = exponentiate(row + begin, position_scores_ + r * score_stride_ + position, end - begin);
+      softmaxes[r] = exponentiate(row + begin, position_scores_ + r * score_stride_ + position, end - begin);
       for (int key = 0; key < begin; ++key) row[key] = 0;
       for (int key = end; key < keys; ++key) row[key] = 0;
     }
@@ -127,9 +169,10 @@ class HeadAttention {
     multiply_floats({scores_, score_stride_, keys, context_, head_stride_, false}, count,
                     Strips<float>{values_.at(0, skipped), values_.stride}, task_.head_size);
     for (int r = 0; r < count; ++r) {
-      const float* row = context_ + r * head_stride_;
-      float* output = task_.output + (query + r) * task_.output_stride;
-      const float share = 1 / totals[r];
+      float* row = context_ + r * head_stride_;
+      if (task_.global.count > 0) attend_globally(query + r, softmaxes[r], row);
+      float* output = task_.output + (query + r - task_.first_query) * task_.output_stride;
+      const float share = 1 / softmaxes[r].total;
       sweep(task_.head_size, [=](int i, auto lanes) { lanes.write(output + i, load(row + i) * share); });
     }
   }

@@ -12,17 +12,34 @@ inline void gate(const float* row, int channels, float* output) {
   });
 }
 
-inline void convolve_time(const DepthwiseFilter& filter, const float* rows, float* output) {
+inline void convolve_time(const DepthwiseFilter& filter, const float* rows, size_t stride, float* output) {
+  constexpr int kChains = 4;  // One sum alone would wait for each multiply-add.
   const size_t channels = filter.channels;
-  sweep(filter.channels, [=](int i, auto lanes) {
-    Floats sum = lanes.read(filter.bias + i);
+  const auto convolve = [=](int first, auto vectors, auto lanes) PARAKEET_INLINE_LAMBDA {
+    constexpr int kVectors = decltype(vectors)::value;
+    Floats sums[kVectors];
+    PARAKEET_UNROLL
+    for (int v = 0; v < kVectors; ++v) sums[v] = lanes.read(filter.bias + first + v * kLanes);
     for (int tap = 0; tap < filter.taps; ++tap) {
-      sum = fma(lanes.read(rows + tap * channels + i), lanes.read(filter.weights + tap * channels + i), sum);
+      PARAKEET_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const int i = first + v * kLanes;
+        sums[v] = fma(lanes.read(rows + tap * stride + i), lanes.read(filter.weights + tap * channels + i), sums[v]);
+      }
     }
-    lanes.write(output + i, sum);
-  });
-  // A second pass, because one long chain per vector would leave the processor waiting.
-  sweep(filter.channels, [=](int i, auto lanes) { lanes.write(output + i, silu(lanes.read(output + i))); });
+    PARAKEET_UNROLL
+    for (int v = 0; v < kVectors; ++v) lanes.write(output + first + v * kLanes, sums[v]);
+  };
+  int done = 0;
+  for (; done + kChains * kLanes <= filter.channels; done += kChains * kLanes) {
+    convolve(done, std::integral_constant<int, kChains>{}, AllLanes{});
+  }
+  sweep(filter.channels - done,
+        [=](int i, auto lanes) { convolve(done + i, std::integral_constant<int, 1>{}, lanes); });
+}
+
+inline void apply_silu(float* values, int count) {
+  sweep(count, [=](int i, auto lanes) { lanes.write(values + i, silu(lanes.read(values + i))); });
 }
 
 template <bool kStem>

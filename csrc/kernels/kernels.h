@@ -34,10 +34,29 @@ PARAKEET_INLINE size_t product_scratch_floats(int rows) {
   return static_cast<size_t>(kDepthBlock + kMostTileRows + rows) * kPanelColumns;
 }
 
-// A query sees keys up to `left` frames before it and `right` frames after.
+// Queries come in chunks, and see keys from `left` frames before their chunk's first to `right` frames after it.
 struct Band {
   int left;
   int right;
+  int chunk = 1;
+
+  PARAKEET_INLINE int first_key(int query) const {
+    const int first = query - query % chunk - left;
+    return first < 0 ? 0 : first;
+  }
+  PARAKEET_INLINE int end_key(int query, int length) const {
+    const int end = query - query % chunk + right + 1;
+    return end > length ? length : end;
+  }
+  // The furthest that a key lies from its query.
+  PARAKEET_INLINE int reach() const { return left + chunk - 1 > right ? left + chunk - 1 : right; }
+};
+
+// Frames that every query also sees, and that themselves see every frame, without regard to position.
+struct GlobalTokens {
+  int count = 0;
+  int spacing = 1;
+  int offset = 0;  // From the usual queries, keys and values to the ones for this.
 };
 
 // One head's projected positions, in strips. Column origin + j - i belongs to query i and key j.
@@ -47,9 +66,10 @@ struct PositionStrips {
   bool narrow;  // bfloat16 instead of float.
 };
 
-// Some queries of one head of one sequence. Pointers are to the sequence's first frame.
+// Some queries of one head of one sequence. Keys and values start at frame 0, queries and output at `first_query`.
 struct AttentionTask {
   const float* queries;
+  size_t query_stride;
   const float* keys;
   const float* values;
   size_t stride;
@@ -60,6 +80,7 @@ struct AttentionTask {
   int first_query;
   int end_query;
   Band band;
+  GlobalTokens global;
   const float* content_bias;
   const float* position_bias;
   PositionStrips positions;
@@ -124,10 +145,11 @@ struct Kernels {
 
   // The first half of a row times the sigmoid of the second.
   void (*gate)(const float* row, int channels, float* output);
-  // SiLU of the filter over `taps` consecutive rows.
-  void (*convolve_time)(const DepthwiseFilter& filter, const float* rows, float* output);
-  // One output row [bin][channel] of a 3x3 filter with stride 2. `rows` are [bin][channel] too, and start with one bin
-  // of padding. The stem's rows have a single channel, and its output is rectified.
+  // The filter over `taps` rows that lie `stride` apart.
+  void (*convolve_time)(const DepthwiseFilter& filter, const float* rows, size_t stride, float* output);
+  void (*apply_silu)(float* values, int count);
+  // One output row [bin][channel] of a 3x3 filter with stride 2. `rows` are [bin][channel] too, and start with their
+  // padding. The stem's rows have a single channel, and its output is rectified.
   void (*convolve_grid)(const DepthwiseFilter& filter, const float* const* rows, int bins, float* output);
   void (*convolve_stem)(const DepthwiseFilter& filter, const float* const* rows, int bins, float* output);
 

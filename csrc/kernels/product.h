@@ -63,8 +63,8 @@ struct Int8Panel {
 };
 
 template <int kRows>
-__attribute__((noinline)) void rotated_tile(const Int8Panel& panel, int row, int column, const uint8_t* inputs, size_t stride,
-                                            Prefetcher& prefetcher, float* __restrict sums) {
+__attribute__((noinline)) void rotated_tile(const Int8Panel& panel, int row, int column, const uint8_t* inputs,
+                                            size_t stride, Prefetcher& prefetcher, float* __restrict sums) {
   Prefetcher ahead = prefetcher;
   int8_tile<RotatedDot, kRows>(
       inputs, stride, panel.strips.at(column), panel.strips.vector_stride(), panel.depth / 4, ahead,
@@ -113,7 +113,8 @@ inline void multiply_rotated(const PanelProduct& product, float* scratch) {
 #endif
   for (int column = 0; column < panel_width(product); column += kTileColumns) {
     for_row_tiles<RotatedDot::kTileRows>(product.rows, [&](int row, auto height) {
-      rotated_tile<decltype(height)::value>(panel, row, column, product.prepared + row * stride, stride, prefetcher, sums);
+      rotated_tile<decltype(height)::value>(panel, row, column, product.prepared + row * stride, stride, prefetcher,
+                                            sums);
       finish(product, sums, row, height, product.first_column + column, kTileColumns);
     });
   }
@@ -227,7 +228,8 @@ struct GroupedPanel {
       const size_t here = layout.at(column, group) - scales;
       int8_tile<ExactDot, kRows>(
           inputs + input, stride, weights.at(column, group * kGroupSteps), weights.vector_stride(), kGroupSteps, ahead,
-          [&](int /*r*/, int v) PARAKEET_INLINE_LAMBDA { return load<Ints>(starts + here + v * layout.vector_stride()); },
+          [&](int /*r*/, int v)
+              PARAKEET_INLINE_LAMBDA { return load<Ints>(starts + here + v * layout.vector_stride()); },
           [&](int r, int v, Floats products) PARAKEET_INLINE_LAMBDA {
             const size_t at = here + v * layout.vector_stride();
             products *= load(scales + at);

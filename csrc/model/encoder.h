@@ -1,57 +1,56 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <vector>
 
 #include "model/scope.h"
 
 namespace parakeet {
 
-// The FastConformer.
+// What a cache-aware encoder carries from one pass of a stream to the next.
+struct EncoderCache {
+  struct Layer {
+    History attention;
+    History convolution;
+  };
+  Band band;
+  int repeated_frames = 0;  // Of a pass's subsampled frames, those that are only there as context.
+  std::vector<Layer> layers{};
+};
+
+// From features to a vector for each frame.
 class Encoder {
  public:
-  Encoder(const GgufFile& file, int mels);
+  Encoder() = default;
+  virtual ~Encoder() = default;
   Encoder(const Encoder&) = delete;
   Encoder& operator=(const Encoder&) = delete;
 
-  int width() const { return width_; }
-  int layer_count() const { return static_cast<int>(layers_.size()); }
-  int subsampling_factor() const { return subsampler_.factor(); }
-  WeightFormat format() const { return layers_.front().feed_forward1.expand.matrices.front().format; }
-  // Leaves room for a head.
+  virtual const char* name() const = 0;
+  virtual int width() const = 0;
+  virtual int layer_count() const = 0;
+  virtual int subsampling_factor() const = 0;
+  virtual int output_length(int feature_frames) const = 0;
+  virtual WeightFormat format() const = 0;
+  // The bands that it can stream with, the usual one first.
+  virtual std::vector<Band> stream_bands() const { return {}; }
+
+  // Leaves room for a prompt and a head.
   int most_ops() const { return kOpsPerLayer * (layer_count() + 1); }
 
-  Value operator()(Ops& ops, const std::vector<Frames>& features, Band band) const;
+  // `context` replaces the model's own attention span. With a cache, the one sequence continues a stream.
+  virtual Value operator()(Ops& ops, const std::vector<Frames>& features, std::optional<int> context,
+                           EncoderCache* cache) const = 0;
+
+ protected:
+  // Keeps a copy with the taps outermost, and with a batch norm folded in if there is one.
+  DepthwiseFilter bind_filter(const Scope& scope, const float* weights, int channels, int taps,
+                              const Scope* batch_norm = nullptr);
 
  private:
   static constexpr int kOpsPerLayer = 9;
 
-  struct FeedForward {
-    Linear expand;
-    Linear contract;
-  };
-
-  struct Layer {
-    FeedForward feed_forward1;
-    Linear attention_in;
-    Attention attention;
-    Linear attention_out;
-    Linear convolution_in;
-    DepthwiseFilter filter;
-    Linear convolution_out;
-    FeedForward feed_forward2;
-    Norm norm_out;
-  };
-
-  void bind_subsampler(const GgufFile& file, int mels);
-  Layer bind_layer(const Scope& scope, int heads, int hidden, int taps);
-  // Keeps a copy with the taps outermost, and with a batch norm folded in if there is one.
-  DepthwiseFilter bind_filter(const Scope& scope, const float* weights, int channels, int taps,
-                              const Scope* batch_norm);
-
-  int width_;
-  Subsampler subsampler_;
-  std::vector<Layer> layers_;
   std::deque<Frames> filters_;
 };
 

@@ -94,9 +94,8 @@ std::vector<Frames> FrontEnd::operator()(Cpu& cpu, const std::vector<Clip>& clip
   }
   cpu.pool().run(static_cast<int>(tasks.size()), [&](int task, int thread) {
     const auto [clip, first] = tasks[task];
-    cpu.kernels().log_mel(plan_, clips[clip].samples, clips[clip].count, first,
-                          std::min(kFramesPerTask, features[clip].count() - first), features[clip].row(first),
-                          cpu.scratch(thread, mel_scratch_floats(plan_)));
+    compute(cpu, thread, clips[clip], first, std::min(kFramesPerTask, features[clip].count() - first),
+            features[clip].row(first));
   });
   if (normalise_) {
     cpu.pool().run(static_cast<int>(clips.size()), [&](int clip, int /*thread*/) { normalise(features[clip]); });

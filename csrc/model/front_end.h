@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "model/gguf_file.h"
@@ -24,6 +25,17 @@ class FrontEnd {
   int hop() const { return plan_.hop; }
   int mels() const { return plan_.mels; }
   const MelPlan& plan() const { return plan_; }
+  bool normalises() const { return normalise_; }
+  // How many frames no later sample can change.
+  int64_t frames_within(int64_t samples) const {
+    const int reach = std::max(plan_.hop, plan_.fft_size / 2);
+    return samples < reach ? 0 : (samples - reach) / plan_.hop + 1;
+  }
+  // Some frames, not normalised, on one of the pool's threads.
+  void compute(Cpu& cpu, int thread, Clip clip, int first, int count, float* output) const {
+    cpu.kernels().log_mel(plan_, clip.samples, clip.count, first, count, output,
+                          cpu.scratch(thread, mel_scratch_floats(plan_)));
+  }
 
   // One frame for each whole hop of each clip.
   std::vector<Frames> operator()(Cpu& cpu, const std::vector<Clip>& clips) const;

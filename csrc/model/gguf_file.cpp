@@ -50,6 +50,13 @@ GgufFile::GgufFile(const std::string& path) : mapping_(path), header_(read_heade
 
 bool GgufFile::has_key(const std::string& key) const { return gguf_find_key(header_.get(), key.c_str()) >= 0; }
 
+bool GgufFile::has_key_under(const std::string& prefix) const {
+  for (int64_t id = 0; id < gguf_get_n_kv(header_.get()); ++id) {
+    if (std::string_view(gguf_get_key(header_.get(), id)).rfind(prefix, 0) == 0) return true;
+  }
+  return false;
+}
+
 int64_t GgufFile::find_key(const std::string& key, gguf_type type) const {
   const int64_t id = gguf_find_key(header_.get(), key.c_str());
   if (id < 0) throw ModelError("the key ", key, " is missing");

@@ -19,6 +19,7 @@ class GgufFile {
   explicit GgufFile(const std::string& path);
 
   bool has_key(const std::string& key) const;
+  bool has_key_under(const std::string& prefix) const;
   int integer(const std::string& key, int lowest, int highest, std::optional<int> fallback = {}) const;
   float real(const std::string& key, std::optional<float> fallback = {}) const;
   bool flag(const std::string& key, bool fallback) const;

@@ -4,6 +4,7 @@
 
 #include "model/encoder.h"
 #include "model/front_end.h"
+#include "model/prompt.h"
 #include "model/transducer.h"
 #include "model/vocabulary.h"
 
@@ -16,12 +17,21 @@ constexpr int kFormatVersion = 1;
 struct Model {
   explicit Model(const std::string& path);
 
-  int frame_samples() const { return front_end.hop() * encoder.subsampling_factor(); }
+  int frame_samples() const { return front_end.hop() * encoder->subsampling_factor(); }
+  // Empty unless it is cache-aware. Features that are normalised over a whole recording cannot stream.
+  std::vector<Band> stream_bands() const {
+    return front_end.normalises() ? std::vector<Band>() : encoder->stream_bands();
+  }
+  int chunk_ms(Band band) const {
+    return static_cast<int>(int64_t{1000} * band.chunk * frame_samples() / front_end.sample_rate());
+  }
 
   GgufFile file;
   FrontEnd front_end;
-  Encoder encoder;
+  std::unique_ptr<const Encoder> encoder;
+  std::optional<Prompt> prompt;
   std::vector<Piece> vocabulary;
+  std::u32string characters;
   std::optional<Transducer> transducer;
   std::optional<Linear> ctc_head;
 };

@@ -51,11 +51,9 @@ Transducer::Transducer(const GgufFile& file, int encoder_width, int vocabulary_s
   }
 }
 
-Transducer::State Transducer::start(Cpu& cpu) const {
+Transducer::State Transducer::zero_state() const {
   const std::vector<float> zeros(layers_.size() * embedding_.inputs);
-  State state{zeros, zeros, std::vector<float>(output_.inputs())};
-  advance(cpu, {&state}, {blank()});
-  return state;
+  return {zeros, zeros, std::vector<float>(output_.inputs())};
 }
 
 void Transducer::advance(Cpu& cpu, const std::vector<State*>& states, const std::vector<int>& tokens) const {

@@ -27,8 +27,8 @@ class Transducer {
   int most_symbols_per_frame() const { return most_symbols_per_frame_; }
   int blank() const { return embedding_.outputs - 1; }
 
-  // The state before any token.
-  State start(Cpu& cpu) const;
+  // Fed the blank, this becomes the state before any token.
+  State zero_state() const;
   // Feeds each state its token.
   void advance(Cpu& cpu, const std::vector<State*>& states, const std::vector<int>& tokens) const;
   // A row for each pair of state and projected frame: tokens, blank, then durations.

@@ -1,35 +1,28 @@
 #include "model/vocabulary.h"
 
+#include <algorithm>
 #include <set>
 #include <string_view>
 
 #include "base/errors.h"
-#include "model/punctuation.h"
+#include "base/unicode.h"
 
 namespace parakeet {
 namespace {
 
 constexpr std::string_view kWordStart = "\u2581";
 
-// Strict, because the text goes on to Python and to JSON.
 std::u32string code_points(std::string_view text) {
-  std::u32string points;
-  for (size_t at = 0; at < text.size();) {
-    const auto lead = static_cast<unsigned char>(text[at++]);
-    const int rest = (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0);
-    char32_t point = rest == 0 ? lead : lead & (0x3F >> rest);
-    bool valid = lead < 0x80 || (rest > 0 && lead < 0xF8);
-    for (int i = 0; i < rest && valid; ++i, ++at) {
-      valid = at < text.size() && (text[at] & 0xC0) == 0x80;
-      if (valid) point = point << 6 | (text[at] & 0x3F);
-    }
-    constexpr char32_t kLowest[] = {0, 0x80, 0x800, 0x10000};
-    if (!valid || point < kLowest[rest] || point > 0x10FFFF || (point >= 0xD800 && point < 0xE000)) {
-      throw ModelError("the vocabulary is not UTF-8");
-    }
-    points += point;
-  }
-  return points;
+  std::optional<std::u32string> characters = decode_utf8(text);
+  if (!characters) throw ModelError("the vocabulary is not UTF-8");
+  return std::move(*characters);
+}
+
+// "<en-US>" gives "en-US".
+std::string language_of_tag(std::string_view piece) {
+  const size_t dash = piece.find('-');
+  const bool is_locale = piece.size() <= 8 && (dash == 3 || dash == 4) && piece.size() == dash + 4 && piece[0] == '<';
+  return is_locale ? std::string(piece.substr(1, piece.size() - 2)) : "";
 }
 
 bool is_wrapped(std::string_view piece) {
@@ -65,9 +58,27 @@ std::vector<Piece> read_vocabulary(const std::vector<std::string>& pieces) {
     piece.starts_with_mark = points.size() > lead && marks.count(points[lead]) != 0;
     piece.is_mark = piece.starts_with_mark && points.size() == lead + 1;
     piece.opens_word = lead == 1 && !piece.is_mark;
-    piece.is_markup = is_wrapped(stored);
+    // A tag may have been learnt with the start of a word before it.
+    const std::string_view bare =
+        std::string_view(stored).substr(stored.rfind(kWordStart, 0) == 0 ? kWordStart.size() : 0);
+    piece.is_markup = is_wrapped(bare);
+    if (!piece.is_markup) piece.folded = fold(points);
+    if (piece.is_markup) piece.language = language_of_tag(bare);
+    if (bare == "<EOU>") piece.marker = Marker::kEndOfUtterance;
+    if (bare == "<EOB>") piece.marker = Marker::kEndOfBackchannel;
   }
   return vocabulary;
+}
+
+std::u32string characters_of(const std::vector<Piece>& vocabulary) {
+  std::u32string characters;
+  for (const Piece& piece : vocabulary) {
+    for (const char32_t character : piece.folded) {
+      const auto place = std::lower_bound(characters.begin(), characters.end(), character);
+      if (place == characters.end() || *place != character) characters.insert(place, character);
+    }
+  }
+  return characters;
 }
 
 }  // namespace parakeet

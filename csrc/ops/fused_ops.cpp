@@ -17,10 +17,18 @@ int width(Value value) { return static_cast<int>(value->ne[0]); }
 
 // Some consecutive frames of one sequence.
 struct Stretch {
+  int sequence;
   size_t sequence_row;
   int sequence_length;
   int first;
   int count;
+};
+
+// An op's input from some column on, after the `past` rows of its history.
+struct Source {
+  const float* rows;
+  size_t stride;
+  int past;
 };
 
 class FusedOps final : public Ops {
@@ -28,11 +36,22 @@ class FusedOps final : public Ops {
   FusedOps(Cpu& cpu, FusedMemory& memory, int most_ops)
       : cpu_(cpu), memory_(memory), context_(memory.runner.begin(most_ops)), positions_(cpu) {}
 
-  Value subsample(const Subsampler& subsampler, const std::vector<Frames>& features) override {
-    for (const Frames& sequence : features) rows_ += lengths_.emplace_back(subsampler.reduce(sequence.count()));
-    return fresh(subsampler.projection.outputs(), nullptr, [this, &subsampler, &features](float* output) {
+  Value subsample(const Subsampler& subsampler, const std::vector<Frames>& features, int skipped) override {
+    for (const Frames& sequence : features)
+      rows_ += lengths_.emplace_back(subsampler.reduce(sequence.count()) - skipped);
+    return fresh(subsampler.projection.outputs(), nullptr, [this, &subsampler, &features, skipped](float* output) {
       const Profile::Scope scope(cpu_.profile(), Stage::kSubsampling);
-      subsample_fused(cpu_, subsampler, features, memory_.wide_rows, output);
+      subsample_fused(cpu_, subsampler, features, skipped, memory_.wide_rows, output);
+    });
+  }
+
+  Value filter_features(const TimeFilter& filter, int stride, const std::vector<Frames>& features) override {
+    for (const Frames& sequence : features) rows_ += lengths_.emplace_back(divide_up(sequence.count(), stride));
+    return fresh(filter.filter.channels, nullptr, [this, &filter, stride, &features](float* output) {
+      for_tiles([&](const Stretch& tile, int /*thread*/) {
+        const Frames& sequence = features[tile.sequence];
+        filter_tile(filter, stride, tile, sequence.row(0), sequence.count(), output);
+      });
     });
   }
 
@@ -64,19 +83,43 @@ class FusedOps final : public Ops {
     });
   }
 
-  Value attend(const Attention& attention, Band band, Value input) override {
-    return fresh(width(input) / 3, input, [this, &attention, band, input](float* output) {
-      const Profile::Scope scope(cpu_.profile(), Stage::kAttention);
-      compute_attention(attention, band, data(input), output);
+  Value rectify(Value input) override {
+    return in_place(input, nullptr, [this, channels = width(input)](float* values) {
+      cpu_.for_rows(rows_, [&](size_t row, int /*thread*/) {
+        std::for_each_n(values + row * channels, channels, [](float& value) { value = std::max(value, 0.0F); });
+      });
     });
   }
 
-  Value convolve(const DepthwiseFilter& filter, Value input) override {
-    return fresh(filter.channels, input, [this, &filter, input](float* output) {
-      const Profile::Scope scope(cpu_.profile(), Stage::kConvolution);
-      const std::vector<Stretch> tiles = split(kConvolutionTile, 1);
-      cpu_.pool().run(static_cast<int>(tiles.size()),
-                      [&](int task, int thread) { convolve_tile(filter, tiles[task], data(input), output, thread); });
+  Value filter(const TimeFilter& filter, Value input) override {
+    return fresh(width(input), input, [this, &filter, input](float* output) {
+      for_tiles([&](const Stretch& tile, int /*thread*/) {
+        filter_tile(filter, 1, tile, data(input) + tile.sequence_row * width(input), tile.sequence_length, output);
+      });
+    });
+  }
+
+  Value append_one_hot(Value input, int index, int count) override {
+    return fresh(width(input) + count, input, [this, input, index, count](float* output) {
+      for (size_t row = 0; row < static_cast<size_t>(rows_); ++row, output += count) {
+        output = std::copy_n(data(input) + row * width(input), width(input), output);
+        std::fill_n(output, count, 0.0F);
+        output[index] = 1;
+      }
+    });
+  }
+
+  Value attend(const Attention& attention, Band band, Value input, History* history) override {
+    return fresh(attention.position.outputs(), input, [this, &attention, band, input, history](float* output) {
+      const Profile::Scope scope(cpu_.profile(), Stage::kAttention);
+      compute_attention(attention, band, input, recall(history, input, attention.position.outputs()), output);
+    });
+  }
+
+  Value convolve(const Convolution& convolution, Value input, History* history) override {
+    return fresh(convolution.filter.channels, input, [this, &convolution, input, history](float* output) {
+      const Source source = recall(history, input, 0);
+      for_tiles([&](const Stretch& tile, int thread) { convolve_tile(convolution, tile, source, output, thread); });
     });
   }
 
@@ -128,17 +171,38 @@ class FusedOps final : public Ops {
     most = std::min(most, std::max(kQueryTile, divide_up(rows_, wanted)));
     std::vector<Stretch> stretches;
     size_t row = 0;
+    int sequence = 0;
     for (const int length : lengths_) {
-      for_blocks(length, most, [&](int first, int count) { stretches.push_back({row, length, first, count}); });
+      for_blocks(length, most,
+                 [&](int first, int count) { stretches.push_back({sequence, row, length, first, count}); });
+      ++sequence;
       row += length;
     }
     return stretches;
   }
 
-  void compute_attention(const Attention& attention, Band band, const float* input, float* output) {
-    const int longest = *std::max_element(lengths_.begin(), lengths_.end());
-    const PositionTable table = positions_.table(attention, std::min(longest - 1, std::max(band.left, band.right)));
+  template <class Body>
+  void for_tiles(const Body& body) {
+    const Profile::Scope scope(cpu_.profile(), Stage::kConvolution);
+    const std::vector<Stretch> tiles = split(kConvolutionTile, 1);
+    cpu_.pool().run(static_cast<int>(tiles.size()), [&](int task, int thread) { body(tiles[task], thread); });
+  }
+
+  Source recall(History* history, Value input, int column) const {
+    const size_t stride = width(input);
+    if (!history) return {data(input) + column, stride, 0};
+    const size_t kept = stride - column;
+    const int past = history->count();
+    float* target = history->extend(rows_, kept);
+    for (int row = 0; row < rows_; ++row) std::copy_n(data(input) + row * stride + column, kept, target + row * kept);
+    return {target - past * kept, kept, past};
+  }
+
+  void compute_attention(const Attention& attention, Band band, Value input, const Source& source, float* output) {
+    const int longest = source.past + *std::max_element(lengths_.begin(), lengths_.end());
+    const PositionTable table = positions_.table(attention, std::min(longest - 1, band.reach()));
     const size_t channels = attention.position.outputs();
+    const size_t stride = width(input);
     const int head_size = table.head_size;
     const std::vector<Stretch> blocks = split(kMostQueriesPerTask, attention.heads);
     const int block_count = static_cast<int>(blocks.size());
@@ -146,31 +210,53 @@ class FusedOps final : public Ops {
       const Stretch& block = blocks[task % block_count];
       const int head = task / block_count;
       const int column = head * head_size;
-      const float* queries = input + block.sequence_row * 3 * channels + column;
-      const auto keys = std::min<int64_t>(block.sequence_length, int64_t{block.count} + band.left + band.right);
-      cpu_.kernels().attend({queries, queries + channels, queries + 2 * channels, 3 * channels,
-                             output + block.sequence_row * channels + column, channels, block.sequence_length,
-                             head_size, block.first, block.first + block.count, band, attention.content_bias + column,
-                             attention.position_bias + column, table.head(head)},
-                            cpu_.scratch(thread, attention_scratch_floats(static_cast<int>(keys), head_size)));
+      const size_t row = block.sequence_row + block.first;
+      const float* keys = source.rows + block.sequence_row * source.stride + column;
+      const int length = source.past + block.sequence_length;
+      const int first = source.past + block.first;
+      const int seen = band.end_key(first + block.count - 1, length) - band.first_key(first);
+      cpu_.kernels().attend(
+          {data(input) + row * stride + column, stride, keys, keys + channels, source.stride,
+           output + row * channels + column, channels, length, head_size, first, first + block.count, band,
+           attention.global, attention.content_bias + column, attention.position_bias + column, table.head(head)},
+          cpu_.scratch(thread, attention_scratch_floats(seen, head_size)));
     });
   }
 
-  void convolve_tile(const DepthwiseFilter& filter, const Stretch& tile, const float* input, float* output,
+  void convolve_tile(const Convolution& convolution, const Stretch& tile, const Source& source, float* output,
                      int thread) {
+    const Kernels& kernels = cpu_.kernels();
+    const DepthwiseFilter& filter = convolution.filter;
     const size_t channels = filter.channels;
     float* gated = cpu_.scratch(thread, (tile.count + filter.taps - 1) * channels);
     for (int row = 0; row < tile.count + filter.taps - 1; ++row) {
-      const int time = tile.first + row - filter.taps / 2;
-      if (time < 0 || time >= tile.sequence_length) {
+      const int time = source.past + tile.first + row - convolution.lead;
+      if (time < 0 || time >= source.past + tile.sequence_length) {
         std::fill_n(gated + row * channels, channels, 0.0F);
       } else {
-        cpu_.kernels().gate(input + (tile.sequence_row + time) * 2 * channels, filter.channels, gated + row * channels);
+        kernels.gate(source.rows + (tile.sequence_row + time) * source.stride, filter.channels, gated + row * channels);
       }
       if (const int ready = row - filter.taps + 1; ready >= 0) {
-        cpu_.kernels().convolve_time(filter, gated + ready * channels,
-                                     output + (tile.sequence_row + tile.first + ready) * channels);
+        float* target = output + (tile.sequence_row + tile.first + ready) * channels;
+        kernels.convolve_time(filter, gated + ready * channels, channels, target);
+        if (convolution.norm.gain) kernels.layer_norm(target, filter.channels, convolution.norm, target);
+        kernels.apply_silu(target, filter.channels);
       }
+    }
+  }
+
+  // Taps that fall outside the `length` rows of the sequence are left out.
+  void filter_tile(const TimeFilter& whole, int stride, const Stretch& tile, const float* rows, int length,
+                   float* output) {
+    const size_t channels = whole.filter.channels;
+    for (int frame = tile.first; frame < tile.first + tile.count; ++frame) {
+      const int start = frame * stride - whole.filter.taps / 2 * whole.dilation;
+      const int first_tap = divide_up(std::max(0, -start), whole.dilation);
+      DepthwiseFilter part = whole.filter;
+      part.weights += first_tap * channels;
+      part.taps = std::min(part.taps, divide_up(length - start, whole.dilation)) - first_tap;
+      cpu_.kernels().convolve_time(part, rows + (start + first_tap * whole.dilation) * channels,
+                                   whole.dilation * channels, output + (tile.sequence_row + frame) * channels);
     }
   }
 

@@ -17,10 +17,11 @@ class RowPyramid {
     size_t floats = 0;
     for (int index = 0; index <= subsampler.halvings(); ++index) {
       Level& level = levels_.emplace_back();
-      level.length = divide_up(features.count(), 1 << index);
-      level.bins = divide_up(features.width(), 1 << index);
+      level.length = subsampler.halve(features.count(), index);
+      level.bins = subsampler.halve(features.width(), index);
       level.channels = index == 0 ? 1 : subsampler.stem.channels;
-      level.row_floats = round_up(static_cast<size_t>(level.bins + 2) * level.channels, kStripColumns);
+      level.row_floats =
+          round_up(static_cast<size_t>(subsampler.lead + level.bins + 1) * level.channels, kStripColumns);
       level.offset = floats;
       floats += kRingRows * level.row_floats;
     }
@@ -36,7 +37,7 @@ class RowPyramid {
   // The last level's row, channel first.
   void flatten(int frame, float* output) {
     const Level& top = levels_.back();
-    const float* source = row(subsampler_.halvings(), frame) + top.channels;
+    const float* source = row(subsampler_.halvings(), frame) + subsampler_.lead * top.channels;
     for (int channel = 0; channel < top.channels; ++channel) {
       for (int bin = 0; bin < top.bins; ++bin) *output++ = source[bin * top.channels + channel];
     }
@@ -54,10 +55,10 @@ class RowPyramid {
     std::array<int, kRingRows> held{INT_MIN, INT_MIN, INT_MIN};
   };
 
-  // With a bin of zeros on either side. Rows outside the sequence are zero.
+  // With its bins of padding. Rows outside the sequence are zero.
   const float* row(int index, int time) {  // NOLINT(misc-no-recursion): as deep as there are levels.
     Level& level = levels_[index];
-    const int slot = (time + 1) % kRingRows;
+    const int slot = (time + subsampler_.lead) % kRingRows;
     float* padded = rings_ + level.offset + slot * level.row_floats;
     if (level.held[slot] == time) return padded;
     level.held[slot] = time;
@@ -65,13 +66,14 @@ class RowPyramid {
       std::fill_n(padded, level.row_floats, 0.0F);
       return padded;
     }
-    float* target = std::fill_n(padded, level.channels, 0.0F);
+    float* target = std::fill_n(padded, subsampler_.lead * level.channels, 0.0F);
     std::fill_n(target + static_cast<size_t>(level.bins) * level.channels, level.channels, 0.0F);
     if (index == 0) {
       std::copy_n(features_.row(time), level.bins, target);
       return padded;
     }
-    const std::array below = {row(index - 1, 2 * time - 1), row(index - 1, 2 * time), row(index - 1, 2 * time + 1)};
+    const int first = 2 * time - subsampler_.lead;
+    const std::array below = {row(index - 1, first), row(index - 1, first + 1), row(index - 1, first + 2)};
     if (index == 1) {
       cpu_.kernels().convolve_stem(subsampler_.stem, below.data(), level.bins, target);
     } else {
@@ -100,13 +102,13 @@ struct Tile {
 
 }  // namespace
 
-void subsample_fused(Cpu& cpu, const Subsampler& subsampler, const std::vector<Frames>& features, Buffer& flattened,
-                     float* output) {
+void subsample_fused(Cpu& cpu, const Subsampler& subsampler, const std::vector<Frames>& features, int skipped,
+                     Buffer& flattened, float* output) {
   std::vector<Tile> tiles;
   size_t rows = 0;
   for (const Frames& sequence : features) {
-    for_blocks(subsampler.reduce(sequence.count()), kTileFrames, [&](int first, int count) {
-      tiles.push_back({&sequence, first, count, rows});
+    for_blocks(subsampler.reduce(sequence.count()) - skipped, kTileFrames, [&](int first, int count) {
+      tiles.push_back({&sequence, skipped + first, count, rows});
       rows += count;
     });
   }

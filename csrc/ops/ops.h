@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "kernels/kernels.h"
+#include "ops/history.h"
 
 struct ggml_tensor;
 
@@ -37,10 +38,15 @@ struct Subsampler {
   DepthwiseFilter stem;
   std::vector<Stage> stages;
   Linear projection;
+  int lead = 1;  // Zeros before each axis: 2 where it is causal. One always follows.
 
   int halvings() const { return static_cast<int>(stages.size()) + 1; }
   int factor() const { return 1 << halvings(); }
-  int reduce(int length) const { return divide_up(length, factor()); }
+  int halve(int length, int times = 1) const {
+    for (; times > 0 && length > 0; --times) length = (length + lead - 2) / 2 + 1;
+    return length;
+  }
+  int reduce(int length) const { return halve(length, halvings()); }
 };
 
 class PositionCache;
@@ -51,6 +57,20 @@ struct Attention {
   const float* content_bias;
   const float* position_bias;
   std::shared_ptr<PositionCache> cache;
+  GlobalTokens global;
+};
+
+// A gated linear unit, the filter along time, the norm if it has a gain, and SiLU.
+struct Convolution {
+  DepthwiseFilter filter;
+  int lead;  // Taps before the frame.
+  Norm norm;
+};
+
+// Centred on its frame.
+struct TimeFilter {
+  DepthwiseFilter filter;
+  int dilation;
 };
 
 constexpr Band kGlobalAttention{INT_MAX / 2, INT_MAX / 2};
@@ -63,18 +83,24 @@ class Ops {
  public:
   virtual ~Ops() = default;
 
-  // Starts the pass. No sequence may be empty.
-  virtual Value subsample(const Subsampler& subsampler, const std::vector<Frames>& features) = 0;
+  // Either starts the pass. No sequence may be empty, even without the `skipped` frames at its start.
+  virtual Value subsample(const Subsampler& subsampler, const std::vector<Frames>& features, int skipped) = 0;
+  virtual Value filter_features(const TimeFilter& filter, int stride, const std::vector<Frames>& features) = 0;
+
   // A residual is added to the result, and may be overwritten by it.
   virtual Value linear(const Linear& linear, Value input, Value residual) = 0;
   // input + second(first(input)), which may overwrite the input.
   virtual Value feed_forward(const Linear& first, const Linear& second, Value input) = 0;
-  // May overwrite the input.
+  // These two may overwrite the input.
   virtual Value norm(const Norm& norm, Value input) = 0;
+  virtual Value rectify(Value input) = 0;
+  virtual Value filter(const TimeFilter& filter, Value input) = 0;
+  virtual Value append_one_hot(Value input, int index, int count) = 0;
+
+  // With a history, which may be null, the pass's one sequence follows those frames, and is added to them.
   // The input holds queries, keys and values side by side.
-  virtual Value attend(const Attention& attention, Band band, Value input) = 0;
-  // A gated linear unit, the filter along time, and SiLU.
-  virtual Value convolve(const DepthwiseFilter& filter, Value input) = 0;
+  virtual Value attend(const Attention& attention, Band band, Value input, History* history) = 0;
+  virtual Value convolve(const Convolution& convolution, Value input, History* history) = 0;
 
   virtual std::vector<Frames> run(Value output) = 0;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
+#include <numeric>
 
 #include "base/errors.h"
 #include "ops/positions.h"
@@ -20,17 +21,21 @@ class StockOps final : public Ops {
   StockOps(Cpu& cpu, Device& device, size_t most_tensors)
       : cpu_(cpu), device_(device), lock_(device.lock()), context_(device.runner().begin(most_tensors)) {}
 
-  Value subsample(const Subsampler& subsampler, const std::vector<Frames>& features) override {
-    for (const Frames& sequence : features) lengths_.push_back(subsampler.reduce(sequence.count()));
-    length_ = round_up(*std::max_element(lengths_.begin(), lengths_.end()), kLengthMultiple);
-    std::vector<Value> pieces;
-    for (const Frames& sequence : features) {
-      const int length = subsampler.reduce(sequence.count());
-      for_blocks(length, kBlockFrames,
-                 [&](int first, int count) { pieces.push_back(subsample_block(subsampler, sequence, first, count)); });
-      if (length < length_) pieces.back() = ggml_pad(context_, pieces.back(), 0, length_ - length, 0, 0);
-    }
-    return join(pieces, 1);
+  Value subsample(const Subsampler& subsampler, const std::vector<Frames>& features, int skipped) override {
+    for (const Frames& sequence : features) lengths_.push_back(subsampler.reduce(sequence.count()) - skipped);
+    return join_sequences([&](int index, std::vector<Value>& pieces) {
+      for_blocks(lengths_[index], kBlockFrames, [&](int first, int count) {
+        pieces.push_back(subsample_block(subsampler, features[index], skipped + first, count));
+      });
+    });
+  }
+
+  Value filter_features(const TimeFilter& filter, int stride, const std::vector<Frames>& features) override {
+    for (const Frames& sequence : features) lengths_.push_back(divide_up(sequence.count(), stride));
+    return join_sequences([&](int index, std::vector<Value>& pieces) {
+      const Frames& sequence = features[index];
+      pieces.push_back(filter_centred(filter, input(sequence.row(0), sequence.width(), sequence.count()), stride));
+    });
   }
 
   Value linear(const Linear& linear, Value input, Value residual) override {
@@ -55,24 +60,45 @@ class StockOps final : public Ops {
     return ggml_add(context_, scaled, device_.floats(norm.bias, input->ne[0]));
   }
 
-  Value attend(const Attention& attention, Band band, Value input) override {
-    const int channels = attention.position.outputs();
-    if (query_blocks_.empty()) plan_attention(band, channels);
-    Value positions = linear(attention.position, sinusoids_, nullptr);
-    std::vector<Value> blocks;
-    blocks.reserve(query_blocks_.size());
-    for (const QueryBlock& block : query_blocks_) blocks.push_back(attend_block(attention, block, input, positions));
-    return ggml_reshape_2d(context_, join(blocks, 2), channels, input->ne[1]);
+  Value rectify(Value input) override { return ggml_relu(context_, input); }
+
+  Value filter(const TimeFilter& filter, Value input) override { return filter_centred(filter, masked_grid(input), 1); }
+
+  Value append_one_hot(Value rows, int index, int count) override {
+    Frames& one_hots = owned_.emplace_back(static_cast<int>(rows->ne[1]), count);
+    std::fill_n(one_hots.row(0), one_hots.size(), 0.0F);
+    for (int row = 0; row < one_hots.count(); ++row) one_hots.row(row)[index] = 1;
+    return ggml_concat(context_, rows, input(one_hots.row(0), count, one_hots.count()), 0);
   }
 
-  Value convolve(const DepthwiseFilter& filter, Value input) override {
-    const auto half = [&](size_t index) {
-      return ggml_view_2d(context_, input, filter.channels, input->ne[1], input->nb[1], index * input->nb[1] / 2);
-    };
-    Value gated = ggml_mul(context_, ggml_sigmoid(context_, ggml_cont(context_, half(1))), half(0));
-    Value grid =
-        ggml_reshape_4d(context_, ggml_mul(context_, gated, padding_mask()), filter.channels, length_, 1, batch());
-    return ggml_silu(context_, depthwise(filter, grid, filter.taps, 1, 1));
+  Value attend(const Attention& attention, Band band, Value input, History* history) override {
+    const int channels = attention.position.outputs();
+    if (query_blocks_.empty()) plan_attention(attention, band, history ? history->count() : 0);
+    const AttentionInputs inputs{input, recall(history, columns(input, channels, input->ne[0] - channels)),
+                                 linear(attention.position, sinusoids_, nullptr)};
+    std::vector<Value> blocks;
+    blocks.reserve(query_blocks_.size());
+    for (const QueryBlock& block : query_blocks_) blocks.push_back(attend_block(attention, block, inputs));
+    Value output = ggml_reshape_2d(context_, join(blocks, 2), channels, input->ne[1]);
+    return attention.global.count > 0 ? with_global_frames(attention, inputs, output) : output;
+  }
+
+  Value convolve(const Convolution& convolution, Value input, History* history) override {
+    const DepthwiseFilter& filter = convolution.filter;
+    Value rows = recall(history, input);
+    Value gates = ggml_sigmoid(context_, ggml_cont(context_, columns(rows, filter.channels, filter.channels)));
+    Value gated = ggml_mul(context_, gates, columns(rows, 0, filter.channels));
+    const auto before = static_cast<int>(convolution.lead - (rows->ne[1] - input->ne[1]));
+    Value filtered = nullptr;
+    if (convolution.lead == filter.taps / 2) {
+      filtered = filter_centred({filter, 1}, masked_grid(gated), 1);
+    } else {
+      // A causal filter never carries padding into a frame that counts.
+      Value grid = ggml_reshape_4d(context_, gated, filter.channels, gated->ne[1] / batch(), 1, batch());
+      filtered =
+          depthwise(filter, ggml_pad_ext(context_, grid, 0, 0, before, 0, 0, 0, 0, 0), {filter.taps, 1, 1, 0, 1});
+    }
+    return ggml_silu(context_, convolution.norm.gain ? norm(convolution.norm, filtered) : filtered);
   }
 
   std::vector<Frames> run(Value output) override {
@@ -80,6 +106,9 @@ class StockOps final : public Ops {
     device_.runner().run(output, [&] {
       for (const auto& [tensor, values] : inputs_) ggml_backend_tensor_set(tensor, values, 0, ggml_nbytes(tensor));
     });
+    for (const auto& [history, rows] : remembered_) {
+      ggml_backend_tensor_get(rows, history->extend(lengths_.front(), rows->ne[0]), 0, lengths_.front() * rows->nb[1]);
+    }
     std::vector<Frames> sequences;
     for (const int length : lengths_) {
       const size_t offset = sequences.size() * length_ * output->nb[1];
@@ -90,6 +119,22 @@ class StockOps final : public Ops {
   }
 
  private:
+  struct AttentionInputs {
+    Value queries;
+    Value keys_and_values;
+    Value positions;
+  };
+
+  // A filter's taps and strides along x and y, and its padding and dilation along x.
+  struct Footprint {
+    int taps_x;
+    int taps_y;
+    int stride;
+    int padding;
+    int dilation;
+  };
+
+  // Queries count from the pass's first frame, and keys from that of the history.
   struct QueryBlock {
     int first_query;
     int queries;
@@ -100,11 +145,43 @@ class StockOps final : public Ops {
 
   int batch() const { return static_cast<int>(lengths_.size()); }
 
-  Value input(const float* values, int width, int rows) {
-    Value tensor = ggml_new_tensor_2d(context_, GGML_TYPE_F32, width, rows);
+  Value input(const void* values, int64_t width, int rows, ggml_type type = GGML_TYPE_F32) {
+    Value tensor = ggml_new_tensor_2d(context_, type, width, rows);
     ggml_set_input(tensor);
     inputs_.emplace_back(tensor, values);
     return tensor;
+  }
+
+  Value indices(std::vector<int32_t> values) {
+    const std::vector<int32_t>& kept = owned_indices_.emplace_back(std::move(values));
+    return input(kept.data(), static_cast<int64_t>(kept.size()), 1, GGML_TYPE_I32);
+  }
+
+  Value columns(Value rows, int64_t first, int64_t count) {
+    return ggml_view_2d(context_, rows, count, rows->ne[1], rows->nb[1], first * sizeof(float));
+  }
+
+  // The history's rows and then these.
+  Value recall(History* history, Value rows) {
+    if (!history) return rows;
+    rows = ggml_cont(context_, rows);
+    ggml_set_output(rows);
+    remembered_.emplace_back(history, rows);
+    if (history->count() == 0) return rows;
+    return ggml_concat(context_, input(history->rows(), rows->ne[0], history->count()), rows, 1);
+  }
+
+  // add(index, pieces) appends a sequence's frames.
+  template <class Add>
+  Value join_sequences(const Add& add) {
+    length_ = round_up(*std::max_element(lengths_.begin(), lengths_.end()), kLengthMultiple);
+    std::vector<Value> pieces;
+    for (int index = 0; index < batch(); ++index) {
+      add(index, pieces);
+      const int missing = length_ - lengths_[index];
+      if (missing > 0) pieces.back() = ggml_pad(context_, pieces.back(), 0, missing, 0, 0);
+    }
+    return join(pieces, 1);
   }
 
   // In pairs, so that nothing is copied more than a few times.
@@ -118,104 +195,167 @@ class StockOps final : public Ops {
   }
 
   // From [channel, x, y, sequence] to rows of channels, with the bias added.
-  Value depthwise(const DepthwiseFilter& filter, Value grid, int taps_x, int taps_y, int stride) {
+  Value depthwise(const DepthwiseFilter& filter, Value grid, Footprint footprint) {
+    const auto [taps_x, taps_y, stride, padding, dilation] = footprint;
     Value taps = device_.floats(filter.weights, filter.channels, filter.taps);
     Value kernel =
         ggml_permute(context_, ggml_reshape_4d(context_, taps, filter.channels, 1, taps_x, taps_y), 3, 2, 0, 1);
     Value filtered = ggml_conv_2d_dw_direct(context_, kernel, ggml_permute(context_, grid, 2, 0, 1, 3), stride, stride,
-                                            taps_x / 2, taps_y / 2, 1, 1);
+                                            padding, taps_y / 2, dilation, 1);
     Value rows = ggml_reshape_2d(context_, ggml_permute(context_, filtered, 1, 2, 0, 3), filter.channels,
                                  ggml_nelements(filtered) / filter.channels);
     return ggml_add(context_, rows, device_.floats(filter.bias, filter.channels));
   }
 
-  // A block starts one frame early, and drops that frame: only it sees the padding.
+  Value filter_centred(const TimeFilter& whole, Value grid, int stride) {
+    const int taps = whole.filter.taps;
+    return depthwise(whole.filter, grid, {taps, 1, stride, taps / 2 * whole.dilation, whole.dilation});
+  }
+
+  // A block starts early, and drops the frames that see the padding.
   Value subsample_block(const Subsampler& subsampler, const Frames& features, int first, int count) {
-    const int lead = std::min(first, 1);
+    const int lead = std::min(first, subsampler.lead);
+    const int extra = subsampler.lead - 1;
     const int first_row = (first - lead) * subsampler.factor();
     const int rows = std::min(features.count(), (first + count) * subsampler.factor()) - first_row;
     const DepthwiseFilter& stem = subsampler.stem;
     Value taps = ggml_cont(context_, ggml_transpose(context_, device_.floats(stem.weights, stem.channels, stem.taps)));
-    Value patches =
-        ggml_im2col(context_, ggml_reshape_4d(context_, taps, 3, 3, 1, stem.channels),
-                    input(features.row(first_row), features.width(), rows), 2, 2, 1, 1, 1, 1, true, GGML_TYPE_F32);
+    Value image = input(features.row(first_row), features.width(), rows);
+    if (extra > 0) image = ggml_pad_ext(context_, image, extra, 0, extra, 0, 0, 0, 0, 0);
+    Value patches = ggml_im2col(context_, ggml_reshape_4d(context_, taps, 3, 3, 1, stem.channels), image, 2, 2, 1, 1, 1,
+                                1, true, GGML_TYPE_F32);
     int64_t bins = patches->ne[1];
     Value x = ggml_mul_mat(context_, taps, ggml_reshape_2d(context_, patches, stem.taps, bins * patches->ne[2]));
     x = ggml_relu(context_, ggml_add(context_, x, device_.floats(stem.bias, stem.channels)));
     const auto as_grid = [&] { return ggml_reshape_3d(context_, x, stem.channels, bins, x->ne[1] / bins); };
     for (const Subsampler::Stage& stage : subsampler.stages) {
-      x = linear(stage.pointwise, depthwise(stage.depthwise, as_grid(), 3, 3, 2), nullptr);
-      bins = divide_up(bins, 2);
+      Value grid = extra > 0 ? ggml_pad_ext(context_, as_grid(), 0, 0, extra, 0, extra, 0, 0, 0) : as_grid();
+      x = linear(stage.pointwise, depthwise(stage.depthwise, grid, {3, 3, 2, 1, 1}), nullptr);
+      bins = subsampler.halve(static_cast<int>(bins));
     }
-    x = ggml_cont_2d(context_, ggml_transpose(context_, as_grid()), bins * stem.channels, lead + count);
+    x = ggml_cont_2d(context_, ggml_transpose(context_, as_grid()), bins * stem.channels, x->ne[1] / bins);
     return linear(subsampler.projection, ggml_view_2d(context_, x, x->ne[0], count, x->nb[1], lead * x->nb[1]),
                   nullptr);
   }
 
-  Value padding_mask() {
-    if (padding_mask_) return padding_mask_;
-    Frames& mask = owned_.emplace_back(length_ * batch(), 1);
-    for (int row = 0; row < mask.count(); ++row) *mask.row(row) = row % length_ < lengths_[row / length_] ? 1 : 0;
-    return padding_mask_ = input(mask.row(0), 1, mask.count());
+  // [channel, frame, 1, sequence], with zeros for the padding.
+  Value masked_grid(Value rows) {
+    if (!padding_mask_) {
+      Frames& mask = owned_.emplace_back(length_ * batch(), 1);
+      for (int row = 0; row < mask.count(); ++row) *mask.row(row) = row % length_ < lengths_[row / length_] ? 1 : 0;
+      padding_mask_ = input(mask.row(0), 1, mask.count());
+    }
+    return ggml_reshape_4d(context_, ggml_mul(context_, rows, padding_mask_), rows->ne[0], length_, 1, batch());
   }
 
-  void plan_attention(Band band, int channels) {
+  void plan_attention(const Attention& attention, Band band, int past) {
+    past_ = past;
     for (int first = 0; first < length_; first += kBlockFrames) {
       const int end = std::min(length_, first + kBlockFrames);
-      const int first_key = std::max(0, first - band.left) / kLengthMultiple * kLengthMultiple;
-      const int end_key = round_up(std::min(length_, end + band.right), kLengthMultiple);
+      const int first_key = band.first_key(past + first) / kLengthMultiple * kLengthMultiple;
+      const int end_key = past + round_up(band.end_key(past + end - 1, past + length_) - past, kLengthMultiple);
       QueryBlock& block =
           query_blocks_.emplace_back(QueryBlock{first, end - first, first_key, end_key - first_key, {}});
-      block.mask = attention_mask(block, band);
-      radius_ = std::max({radius_, end - first_key, end_key - first});
+      block.mask = attention_mask(block, band, attention.global);
+      radius_ = std::max({radius_, past + end - first_key, end_key - past - first});
     }
-    Frames& sinusoids = owned_.emplace_back(2 * radius_, channels);
-    fill_sinusoids(cpu_.pool(), -radius_, sinusoids.count(), channels, sinusoids.row(0));
-    sinusoids_ = input(sinusoids.row(0), channels, sinusoids.count());
+    Frames& sinusoids = owned_.emplace_back(2 * radius_, attention.position.inputs());
+    fill_sinusoids(cpu_.pool(), -radius_, sinusoids.count(), sinusoids.width(), sinusoids.row(0));
+    sinusoids_ = input(sinusoids.row(0), sinusoids.width(), sinusoids.count());
+    if (attention.global.count > 0) plan_global_tokens(attention.global);
   }
 
-  // A padding frame still sees itself, or its softmax would have no terms.
-  Value attention_mask(const QueryBlock& block, Band band) {
-    Frames& mask = owned_.emplace_back(block.queries * batch(), block.keys);
+  void plan_global_tokens(const GlobalTokens& global) {
+    std::vector<int32_t> frames;
+    std::vector<int32_t> sources(static_cast<size_t>(length_) * batch());
+    std::iota(sources.begin(), sources.end(), 0);
+    for (int sequence = 0; sequence < batch(); ++sequence) {
+      for (int frame = 0; frame < global.count * global.spacing; frame += global.spacing) {
+        const int row = sequence * length_ + std::min(frame, length_ - 1);
+        if (frame < length_) sources[row] = static_cast<int32_t>(sources.size() + frames.size());
+        frames.push_back(row);
+      }
+    }
+    global_frames_ = indices(std::move(frames));
+    output_sources_ = indices(std::move(sources));
+    global_mask_ = attention_mask({0, global.count, 0, length_, {}}, kGlobalAttention, {}, false);
+  }
+
+  // The global tokens' columns come last. With `own_key`, a padding frame sees itself, or it might see nothing.
+  Value attention_mask(const QueryBlock& block, Band band, const GlobalTokens& global, bool own_key = true) {
+    const int keys = block.keys + global.count;
+    Frames& mask = owned_.emplace_back(block.queries * batch(), keys);
     cpu_.for_rows(mask.count(), [&](int row, int /*thread*/) {
-      const int query = block.first_query + row % block.queries;
-      const int begin = std::max(block.first_key, query - band.left);
-      const int end = std::min(lengths_[row / block.queries], query + band.right + 1);
-      std::fill_n(mask.row(row), block.keys, -INFINITY);
-      std::fill_n(mask.row(row) + begin - block.first_key, std::max(0, end - begin), 0.0F);
-      mask.row(row)[query - block.first_key] = 0;
+      const int query = past_ + block.first_query + row % block.queries;
+      const int length = past_ + lengths_[row / block.queries];
+      const int begin = band.first_key(query);
+      std::fill_n(mask.row(row), keys, -INFINITY);
+      std::fill_n(mask.row(row) + begin - block.first_key, std::max(0, band.end_key(query, length) - begin), 0.0F);
+      if (own_key) mask.row(row)[query - block.first_key] = 0;
+      std::fill_n(mask.row(row) + block.keys, std::min(global.count, divide_up(length, global.spacing)), 0.0F);
     });
-    return ggml_reshape_4d(context_, input(mask.row(0), block.keys, mask.count()), block.keys, block.queries, 1,
-                           batch());
+    return ggml_reshape_4d(context_, input(mask.row(0), keys, mask.count()), keys, block.queries, 1, batch());
+  }
+
+  // [value, frame, head, sequence] of the channels from `column` on.
+  Value heads_of(const Attention& attention, Value rows, int column, int first, int count, int sequences) {
+    const size_t head_size = attention.position.outputs() / attention.heads;
+    return ggml_view_4d(context_, rows, static_cast<int64_t>(head_size), count, attention.heads, sequences, rows->nb[1],
+                        head_size * sizeof(float), rows->nb[1] * (rows->ne[1] / sequences),
+                        first * rows->nb[1] + column * sizeof(float));
+  }
+
+  Value global_heads(const Attention& attention, Value rows, int column) {
+    Value chosen = ggml_get_rows(context_, columns(rows, column, attention.position.outputs()), global_frames_);
+    return heads_of(attention, chosen, 0, 0, attention.global.count, batch());
   }
 
   // Returns [value, head, query, sequence].
-  Value attend_block(const Attention& attention, const QueryBlock& block, Value input, Value positions) {
+  Value mix(Value scores, Value mask, Value values) {
+    Value weights = ggml_soft_max_ext(context_, scores, mask, 1 / std::sqrt(static_cast<float>(values->ne[0])), 0);
+    Value mixed = ggml_mul_mat(context_, ggml_cont(context_, ggml_transpose(context_, values)), weights);
+    return ggml_cont(context_, ggml_permute(context_, mixed, 0, 2, 1, 3));
+  }
+
+  Value attend_block(const Attention& attention, const QueryBlock& block, const AttentionInputs& inputs) {
     const int heads = attention.heads;
-    const int head_size = attention.position.outputs() / heads;
-    const size_t head_bytes = head_size * sizeof(float);
-    // [value, frame, head, sequence] of the queries, keys or values.
-    const auto part = [&](Value rows, int index, int first, int count, int sequences) {
-      return ggml_view_4d(context_, rows, head_size, count, heads, sequences, rows->nb[1], head_bytes,
-                          rows->nb[1] * length_, first * rows->nb[1] + head_bytes * heads * index);
+    const int channels = attention.position.outputs();
+    const auto queries = [&](int column) {
+      return heads_of(attention, inputs.queries, column, block.first_query, block.queries, batch());
     };
     const auto queries_plus = [&](const float* bias) {
-      Value per_head = ggml_reshape_3d(context_, device_.floats(bias, head_size, heads), head_size, 1, heads);
-      return ggml_add(context_, part(input, 0, block.first_query, block.queries, batch()), per_head);
+      Value per_head =
+          ggml_reshape_3d(context_, device_.floats(bias, channels / heads, heads), channels / heads, 1, heads);
+      return ggml_add(context_, queries(0), per_head);
     };
 
-    const int first_distance = block.first_key - (block.first_query + block.queries);
-    Value reached = part(positions, 0, radius_ + first_distance, block.keys + block.queries, 1);
+    const int first_distance = block.first_key - (past_ + block.first_query + block.queries);
+    Value reached = heads_of(attention, inputs.positions, 0, radius_ + first_distance, block.keys + block.queries, 1);
     Value by_distance = ggml_mul_mat(context_, reached, queries_plus(attention.position_bias));
     // Each query's row starts one distance earlier than the last.
     Value by_key = ggml_view_4d(context_, by_distance, block.keys, block.queries, heads, batch(),
                                 by_distance->nb[1] - sizeof(float), by_distance->nb[2], by_distance->nb[3],
                                 block.queries * sizeof(float));
-    Value keys = part(input, 1, block.first_key, block.keys, batch());
+    Value keys = heads_of(attention, inputs.keys_and_values, 0, block.first_key, block.keys, batch());
+    Value values = heads_of(attention, inputs.keys_and_values, channels, block.first_key, block.keys, batch());
     Value scores = ggml_add(context_, ggml_mul_mat(context_, keys, queries_plus(attention.content_bias)), by_key);
-    Value weights = ggml_soft_max_ext(context_, scores, block.mask, 1 / std::sqrt(static_cast<float>(head_size)), 0);
-    Value values = ggml_cont(context_, ggml_transpose(context_, part(input, 2, block.first_key, block.keys, batch())));
-    return ggml_cont(context_, ggml_permute(context_, ggml_mul_mat(context_, values, weights), 0, 2, 1, 3));
+    if (const GlobalTokens& global = attention.global; global.count > 0) {
+      Value global_keys = global_heads(attention, inputs.keys_and_values, global.offset);
+      scores = ggml_concat(context_, scores, ggml_mul_mat(context_, global_keys, queries(global.offset)), 0);
+      values = ggml_concat(context_, values, global_heads(attention, inputs.keys_and_values, channels), 1);
+    }
+    return mix(scores, block.mask, values);
+  }
+
+  // Replaces the global tokens' own rows by their attention to every frame.
+  Value with_global_frames(const Attention& attention, const AttentionInputs& inputs, Value output) {
+    const int channels = attention.position.outputs();
+    const auto all = [&](int column) {
+      return heads_of(attention, inputs.keys_and_values, attention.global.offset + column, 0, length_, batch());
+    };
+    Value scores = ggml_mul_mat(context_, all(0), global_heads(attention, inputs.queries, attention.global.offset));
+    Value own = ggml_reshape_2d(context_, mix(scores, global_mask_, all(channels)), channels, global_frames_->ne[0]);
+    return ggml_get_rows(context_, ggml_concat(context_, output, own, 1), output_sources_);
   }
 
   Cpu& cpu_;
@@ -224,14 +364,20 @@ class StockOps final : public Ops {
   ggml_context* context_;
   std::vector<int> lengths_;
   int length_ = 0;
-  std::vector<std::pair<Value, const float*>> inputs_;
+  std::vector<std::pair<Value, const void*>> inputs_;
+  std::vector<std::pair<History*, Value>> remembered_;
   std::deque<Frames> owned_;
+  std::deque<std::vector<int32_t>> owned_indices_;
 
   // Shared by all layers.
   Value padding_mask_ = nullptr;
   std::vector<QueryBlock> query_blocks_;
   Value sinusoids_ = nullptr;
   int radius_ = 0;
+  int past_ = 0;
+  Value global_frames_ = nullptr;
+  Value global_mask_ = nullptr;
+  Value output_sources_ = nullptr;
 };
 
 }  // namespace

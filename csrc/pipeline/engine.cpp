@@ -1,6 +1,8 @@
 #include "pipeline/engine.h"
 
 #include <algorithm>
+#include <cmath>
+#include <iomanip>
 #include <numeric>
 #include <tuple>
 
@@ -12,8 +14,7 @@ namespace {
 
 // Beyond this many, waiting for each other costs threads more than they add.
 constexpr int kMostDefaultThreads = 16;
-constexpr int kLongestGlobalAttention = 8192;
-constexpr int kLocalContext = 128;
+constexpr float kLargestSample = 1e12F;  // Its power still fits a float.
 constexpr int kDevicePassFrames = 8192;
 // What ordinary windows need stays allocated between calls. What a long single pass needed does not.
 constexpr size_t kMostIdleBytes = size_t{32} << 20;
@@ -45,7 +46,7 @@ Engine::Engine(const std::string& path, const std::string& device, int threads)
   const std::vector<float> silence(model_.frame_samples());
   try {
     Call call(*this, nullptr);
-    call.encode(call.features({{silence.data(), model_.frame_samples()}}), head_named(""), std::nullopt);
+    call.encode(call.features({{silence.data(), model_.frame_samples()}}), Settings(model_, {}));
   } catch (...) {
     drop_workspaces();
     throw;
@@ -59,22 +60,6 @@ Engine::~Engine() {
 
 void Engine::drop_workspaces() {
   for (auto& slot : idle_) Workspace::adopt(slot.exchange(nullptr));
-}
-
-std::vector<std::string> Engine::head_names() const {
-  std::vector<std::string> names;
-  if (model_.transducer) names.emplace_back(model_.transducer->durations().empty() ? "rnnt" : "tdt");
-  if (model_.ctc_head) names.emplace_back("ctc");
-  return names;
-}
-
-Head Engine::head_named(const std::string& name) const {
-  std::string offered;
-  for (const std::string& head : head_names()) {
-    if (name.empty() || name == head) return head == "ctc" ? Head::kCtc : Head::kTransducer;
-    offered += concat(offered.empty() ? "" : ", ", head);
-  }
-  throw OptionError("this model has no '", name, "' decoder; it has: ", offered);
 }
 
 int Engine::pass_frames() const { return device_ ? kDevicePassFrames : kRowBlock; }
@@ -95,23 +80,32 @@ void Engine::keep_workspace(std::unique_ptr<Workspace> workspace) {
   workspace.reset(kept);
 }
 
+void check_samples(const Engine& engine, Clip block, int64_t position) {
+  const auto is_bad = [](float sample) { return !(std::abs(sample) <= kLargestSample); };
+  const float* end = block.samples + block.count;
+  // Counting vectorises, and finding does not.
+  if (std::count_if(block.samples, end, is_bad) == 0) return;
+  const float* bad = std::find_if(block.samples, end, is_bad);
+  const double seconds = static_cast<double>(position + (bad - block.samples)) / engine.model().front_end.sample_rate();
+  throw AudioError(std::isnan(*bad) ? "a NaN" : "an infinite or absurdly large", " sample at ", std::fixed,
+                   std::setprecision(2), seconds, " s");
+}
+
 Call::Call(Engine& engine, const std::atomic<bool>* cancelled) : engine_(engine), workspace_(engine.take_workspace()) {
   workspace_->cpu.pool().watch(cancelled);
-  profile().restart();
+  cpu().profile().restart();
 }
 
 Call::~Call() { engine_.keep_workspace(std::move(workspace_)); }
 
-Profile& Call::profile() { return workspace_->cpu.profile(); }
+Cpu& Call::cpu() { return workspace_->cpu; }
 
 std::vector<Frames> Call::features(const std::vector<Clip>& clips) {
   return engine_.model_.front_end(workspace_->cpu, clips);
 }
 
-std::vector<Frames> Call::encode(std::vector<Frames> features, Head head, std::optional<int> context) {
-  const auto length = [&](size_t index) {
-    return divide_up(features[index].count(), engine_.model_.encoder.subsampling_factor());
-  };
+std::vector<Frames> Call::encode(std::vector<Frames> features, const Settings& settings, bool to_head) {
+  const auto length = [&](size_t index) { return engine_.model_.encoder->output_length(features[index].count()); };
   // Longest first, so that a device pads little.
   std::vector<size_t> order(features.size());
   std::iota(order.begin(), order.end(), 0);
@@ -127,35 +121,42 @@ std::vector<Frames> Call::encode(std::vector<Frames> features, Head head, std::o
       if (end > first && frames > engine_.pass_frames()) break;
       pass.push_back(std::move(features[order[end]]));
     }
-    Band band = kGlobalAttention;
-    if (context || longest > kLongestGlobalAttention) {
-      band.left = band.right = std::min(context.value_or(kLocalContext), band.left);
-    }
     size_t next = first;
-    for (Frames& frames : encode_pass(pass, head, band)) encoded[order[next++]] = std::move(frames);
+    for (Frames& frames : encode_pass(pass, settings, to_head)) encoded[order[next++]] = std::move(frames);
   }
   return encoded;
 }
 
-std::vector<Frames> Call::encode_pass(const std::vector<Frames>& features, Head head, Band band) {
+std::vector<Frames> Call::encode_pass(const std::vector<Frames>& features, const Settings& settings, bool to_head,
+                                      EncoderCache* cache) {
   const Model& model = engine_.model_;
-  const int most_ops = model.encoder.most_ops();
-  const std::unique_ptr<Ops> ops = engine_.device_
-                                       ? make_stock_ops(workspace_->cpu, *engine_.device_, most_ops, features)
-                                       : make_fused_ops(workspace_->cpu, workspace_->memory, most_ops);
-  Value output = model.encoder(*ops, features, band);
-  if (head == Head::kCtc) output = ops->linear(model.ctc_head.value(), output, nullptr);
-  if (head == Head::kTransducer) output = ops->linear(model.transducer.value().encoder_projection(), output, nullptr);
-  return ops->run(output);
+  const int most_ops = model.encoder->most_ops();
+  const std::unique_ptr<Ops> ops = engine_.device_ ? make_stock_ops(cpu(), *engine_.device_, most_ops, features)
+                                                   : make_fused_ops(cpu(), workspace_->memory, most_ops);
+  Value output = (*model.encoder)(*ops, features, settings.attention_context, cache);
+  if (!to_head) return ops->run(output);
+  if (model.prompt) output = (*model.prompt)(*ops, settings.prompt, output);
+  const Transducer* transducer = settings.search.transducer;
+  return ops->run(ops->linear(transducer ? transducer->encoder_projection() : model.ctc_head.value(), output, nullptr));
 }
 
-std::vector<Emissions> Call::decode(const std::vector<Frames>& encoded, Head head) {
-  const Profile::Scope scope(profile(), Stage::kDecoder);
-  if (head == Head::kTransducer) return decode_transducer(workspace_->cpu, engine_.model_.transducer.value(), encoded);
-  std::vector<Emissions> emissions;
-  emissions.reserve(encoded.size());
-  for (const Frames& logits : encoded) emissions.push_back(decode_ctc(workspace_->cpu, logits));
-  return emissions;
+std::vector<Readings> Call::decode(const std::vector<FrameSpan>& spans, const Settings& settings) {
+  const Profile::Scope scope(cpu().profile(), Stage::kDecoder);
+  // Copies share the first prediction, which is then computed once.
+  std::vector<Search> searches(spans.size(), Search(settings.search));
+  std::vector<Search*> running(searches.size());
+  std::iota(running.begin(), running.end(), searches.data());
+  Search::run(cpu(), running, spans);
+  std::vector<Readings> readings(searches.size());
+  std::transform(searches.begin(), searches.end(), readings.begin(), std::mem_fn(&Search::finish));
+  return readings;
+}
+
+std::vector<Readings> Call::decode(const std::vector<Frames>& encoded, const Settings& settings) {
+  std::vector<FrameSpan> spans;
+  spans.reserve(encoded.size());
+  for (const Frames& frames : encoded) spans.push_back({frames.row(0), frames.count()});
+  return decode(spans, settings);
 }
 
 }  // namespace parakeet

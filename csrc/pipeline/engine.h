@@ -4,16 +4,13 @@
 #include <atomic>
 #include <memory>
 
-#include "decode/greedy.h"
-#include "model/model.h"
 #include "ops/device.h"
 #include "ops/fused_ops.h"
+#include "pipeline/settings.h"
 
 namespace parakeet {
 
 constexpr int kMostThreads = 1024;
-
-enum class Head : uint8_t { kNone, kTransducer, kCtc };
 
 // A model, and where it runs. Any number of threads may use it at once, each through its own Call.
 class Engine {
@@ -28,10 +25,6 @@ class Engine {
   const Kernels& kernels() const { return kernels_; }
   int threads() const { return threads_; }
   std::string device_name() const { return device_ ? device_->name() : "cpu"; }
-  // Some of "tdt", "rnnt" and "ctc", best first.
-  std::vector<std::string> head_names() const;
-  // "" is the best.
-  Head head_named(const std::string& name) const;
   // How many encoder frames are worth computing in one pass.
   int pass_frames() const;
 
@@ -51,6 +44,9 @@ class Engine {
   std::array<std::atomic<Workspace*>, 8> idle_{};
 };
 
+// Throws AudioError for a sample that is not a number, or absurd. The block starts at `position`.
+void check_samples(const Engine& engine, Clip block, int64_t position);
+
 // One caller's use of an engine: it borrows threads and scratch memory for its lifetime.
 class Call {
  public:
@@ -59,16 +55,18 @@ class Call {
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
 
-  Profile& profile();
+  Cpu& cpu();
 
   std::vector<Frames> features(const std::vector<Clip>& clips);
-  // The encoder's output, through the head's first layer. Without `context`, attention is global where NeMo's is.
-  std::vector<Frames> encode(std::vector<Frames> features, Head head, std::optional<int> context);
-  std::vector<Emissions> decode(const std::vector<Frames>& encoded, Head head);
+  // The encoder's output, or with `to_head` what the search takes.
+  std::vector<Frames> encode(std::vector<Frames> features, const Settings& settings, bool to_head = true);
+  // The same in one pass, for sequences that are not empty.
+  std::vector<Frames> encode_pass(const std::vector<Frames>& features, const Settings& settings, bool to_head,
+                                  EncoderCache* cache = nullptr);
+  std::vector<Readings> decode(const std::vector<FrameSpan>& spans, const Settings& settings);
+  std::vector<Readings> decode(const std::vector<Frames>& encoded, const Settings& settings);
 
  private:
-  std::vector<Frames> encode_pass(const std::vector<Frames>& features, Head head, Band band);
-
   Engine& engine_;
   std::unique_ptr<Engine::Workspace> workspace_;
 };

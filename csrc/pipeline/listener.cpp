@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "pipeline/spelling.h"
+
 namespace parakeet {
 namespace {
 
@@ -16,10 +18,11 @@ constexpr float kCredibleConfidence = 0.4F;
 // A gap holds the edges of the words around it, which may come out again, whole or in part.
 bool is_echo(const Word& found, const Word& neighbour, int64_t tolerance) {
   const bool touches = found.start() < neighbour.end() + tolerance && neighbour.start() < found.end() + tolerance;
-  return touches && neighbour.folded().find(found.folded()) != std::string::npos;
+  return touches && neighbour.folded().find(found.folded()) != std::u32string::npos;
 }
 
-bool insert_if_credible(Words found, int64_t tolerance, Words& words) {
+bool insert_if_credible(Words found, int64_t tolerance, Hearing& hearing) {
+  Words& words = hearing.words;
   if (found.empty()) return false;
   const auto after =
       std::find_if(words.begin(), words.end(), [&](const Word& word) { return word.start() > found.front().start(); });
@@ -31,6 +34,7 @@ bool insert_if_credible(Words found, int64_t tolerance, Words& words) {
   for (const Word& word : found) total += word.confidence();
   if (total < kCredibleConfidence * static_cast<float>(found.size() + 1)) return false;
   words.insert(after, found.begin(), found.end());
+  hearing.others.clear();
   return true;
 }
 
@@ -44,23 +48,36 @@ std::vector<Clip> clips_of(const std::vector<Window>& windows) {
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): kDeepestRepair deep.
-std::vector<Words> Listener::hear(const std::vector<Window>& windows, int depth) {
-  const std::vector<Frames> encoded = call_.encode(call_.features(clips_of(windows)), head_, attention_context_);
-  std::vector<Words> words;
-  for (const Emissions& emissions : call_.decode(encoded, head_)) {
-    const Window& window = windows[words.size()];
-    words.push_back(clean_words(engine_.model(), emissions, window.start - window.lead, window.start, window.end()));
+std::vector<Hearing> Listener::hear(const std::vector<Window>& windows, int depth) {
+  const std::vector<Frames> encoded = call_.encode(call_.features(clips_of(windows)), settings_);
+  std::vector<Hearing> hearings;
+  for (const Readings& readings : call_.decode(encoded, settings_)) {
+    const Window& window = windows[hearings.size()];
+    const auto words = [&](const Reading& reading) {
+      return words_of(reading, window.start - window.lead, window.start, window.end());
+    };
+    const Reading& best = readings.front();
+    hearings.push_back({words(best), best.score, {}, tagged_language(engine_.model(), best.emissions)});
+    for (auto other = readings.begin() + 1; other != readings.end(); ++other) {
+      hearings.back().others.push_back({words(*other), other->score});
+    }
   }
-  if (!rules_.repair) return words;
-  for (int round = 0; round < kMostFreshStarts && head_ == Head::kTransducer; ++round) {
-    if (!decode_gaps_again(windows, encoded, words)) break;
+  if (!rules_.repair) return hearings;
+  for (int round = 0; round < kMostFreshStarts && settings_.search.transducer; ++round) {
+    if (!decode_gaps_again(windows, encoded, hearings)) break;
   }
-  if (depth < kDeepestRepair) hear_gaps_alone(windows, depth, words);
+  if (depth < kDeepestRepair) hear_gaps_alone(windows, depth, hearings);
+  return hearings;
+}
+
+Words Listener::words_of(const Reading& reading, int64_t origin, int64_t start, int64_t end) const {
+  Words words = clean_words(engine_.model(), reading.emissions, origin, start, end);
+  respell(settings_.search.hotwords, words);
   return words;
 }
 
 std::vector<Listener::Gap> Listener::suspect_gaps(const std::vector<Window>& windows,
-                                                  const std::vector<Words>& words) const {
+                                                  const std::vector<Hearing>& hearings) const {
   const int64_t shortest = to_samples(engine_, kShortestGap);
   std::vector<Gap> gaps;
   for (size_t index = 0; index < windows.size(); ++index) {
@@ -72,11 +89,11 @@ std::vector<Listener::Gap> Listener::suspect_gaps(const std::vector<Window>& win
       }
     };
     int64_t begin = 0;
-    for (const Word& word : words[index]) {
+    for (const Word& word : hearings[index].words) {
       consider(begin, word.start() - window.start);
       begin = word.end() - window.start;
     }
-    if (words[index].empty()) {
+    if (hearings[index].words.empty()) {
       // The whole window again would give the same nothing.
       if (window.length < 2 * shortest) continue;
       const int64_t least = std::max(shortest, window.length / 8);
@@ -90,35 +107,34 @@ std::vector<Listener::Gap> Listener::suspect_gaps(const std::vector<Window>& win
 
 // Often only the prediction network is stuck, in a state that expects nothing more. A fresh one costs next to nothing.
 bool Listener::decode_gaps_again(const std::vector<Window>& windows, const std::vector<Frames>& encoded,
-                                 std::vector<Words>& words) {
+                                 std::vector<Hearing>& hearings) {
   const int step = engine_.model().frame_samples();
-  const std::vector<Gap> gaps = suspect_gaps(windows, words);
+  const std::vector<Gap> gaps = suspect_gaps(windows, hearings);
   if (gaps.empty()) return false;
-  std::vector<Frames> slices;
+  std::vector<FrameSpan> slices;
   for (const Gap& gap : gaps) {
     const int64_t lead = windows[gap.window].lead;
     const auto first = static_cast<int>(divide_up(lead + gap.begin, step));
     const Frames& frames = encoded[gap.window];
     const int end = std::min(frames.count(), static_cast<int>(divide_up(lead + gap.end, step)));
-    Frames& slice = slices.emplace_back(std::max(0, end - first), frames.width());
-    std::copy_n(frames.row(first), slice.size(), slice.row(0));
+    slices.push_back({frames.row(std::min(first, end)), std::max(0, end - first)});
   }
-  const std::vector<Emissions> emissions = call_.decode(slices, head_);
+  const std::vector<Readings> readings = call_.decode(slices, settings_);
   bool found_any = false;
   for (size_t index = 0; index < gaps.size(); ++index) {
     const Gap& gap = gaps[index];
     const int64_t start = windows[gap.window].start;
     const int64_t lead = windows[gap.window].lead;
     const int64_t origin = start - lead + round_up(lead + gap.begin, step);
-    const Words found = clean_words(engine_.model(), emissions[index], origin, start + gap.begin, start + gap.end);
-    found_any |= insert_if_credible(found, step, words[gap.window]);
+    const Words found = words_of(readings[index].front(), origin, start + gap.begin, start + gap.end);
+    found_any |= insert_if_credible(found, step, hearings[gap.window]);
   }
   return found_any;
 }
 
 // NOLINTNEXTLINE(misc-no-recursion)
-void Listener::hear_gaps_alone(const std::vector<Window>& windows, int depth, std::vector<Words>& words) {
-  const std::vector<Gap> gaps = suspect_gaps(windows, words);
+void Listener::hear_gaps_alone(const std::vector<Window>& windows, int depth, std::vector<Hearing>& hearings) {
+  const std::vector<Gap> gaps = suspect_gaps(windows, hearings);
   if (gaps.empty()) return;
   std::vector<Window> parts;
   for (const Gap& gap : gaps) {
@@ -126,9 +142,9 @@ void Listener::hear_gaps_alone(const std::vector<Window>& windows, int depth, st
     parts.push_back(make_window(engine_, rules_, {&window.samples[window.lead + gap.begin], gap.end - gap.begin},
                                 window.start + gap.begin));
   }
-  const std::vector<Words> found = hear(parts, depth + 1);
+  const std::vector<Hearing> found = hear(parts, depth + 1);
   for (size_t index = 0; index < gaps.size(); ++index) {
-    insert_if_credible(found[index], engine_.model().frame_samples(), words[gaps[index].window]);
+    insert_if_credible(found[index].words, engine_.model().frame_samples(), hearings[gaps[index].window]);
   }
 }
 

@@ -5,14 +5,25 @@
 
 namespace parakeet {
 
+struct Hearing {
+  struct Other {
+    Words words;
+    double score;
+  };
+  Words words;
+  double score;
+  std::vector<Other> others;  // The beam's other readings, unless a repair has changed the best.
+  std::string language;
+};
+
 // Turns windows into words. The model sometimes skips whole sentences that it recognises on their own, so wordless
 // gaps that hold sound get further tries.
 class Listener {
  public:
-  Listener(const Engine& engine, Call& call, Head head, std::optional<int> attention_context, const WindowRules& rules)
-      : engine_(engine), call_(call), head_(head), attention_context_(attention_context), rules_(rules) {}
+  Listener(const Engine& engine, Call& call, const Settings& settings, const WindowRules& rules)
+      : engine_(engine), call_(call), settings_(settings), rules_(rules) {}
 
-  std::vector<Words> hear(const std::vector<Window>& windows, int depth = 0);
+  std::vector<Hearing> hear(const std::vector<Window>& windows, int depth = 0);
 
  private:
   // Positions are relative to the window.
@@ -22,15 +33,15 @@ class Listener {
     int64_t end;
   };
 
-  std::vector<Gap> suspect_gaps(const std::vector<Window>& windows, const std::vector<Words>& words) const;
+  Words words_of(const Reading& reading, int64_t origin, int64_t start, int64_t end) const;
+  std::vector<Gap> suspect_gaps(const std::vector<Window>& windows, const std::vector<Hearing>& hearings) const;
   bool decode_gaps_again(const std::vector<Window>& windows, const std::vector<Frames>& encoded,
-                         std::vector<Words>& words);
-  void hear_gaps_alone(const std::vector<Window>& windows, int depth, std::vector<Words>& words);
+                         std::vector<Hearing>& hearings);
+  void hear_gaps_alone(const std::vector<Window>& windows, int depth, std::vector<Hearing>& hearings);
 
   const Engine& engine_;
   Call& call_;
-  Head head_;
-  std::optional<int> attention_context_;
+  const Settings& settings_;
   const WindowRules& rules_;
 };
 

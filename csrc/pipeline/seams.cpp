@@ -4,15 +4,6 @@
 #include <cstdlib>
 
 namespace parakeet {
-namespace {
-
-// Also puts the tokens in order.
-void confine(Word& word, int64_t start, int64_t end) {
-  for (Token& token : word.tokens) {
-    start = token.start = std::clamp(token.start, start, end);
-    token.end = std::clamp(token.end, start, end);
-  }
-}
 
 // The model's durations run on into pauses.
 void keep_on_sound(const Window& window, Word& word) {
@@ -20,10 +11,8 @@ void keep_on_sound(const Window& window, Word& word) {
   const int64_t end = word.end() - window.start;
   const int64_t first = window.activity.first_sound(begin, end);
   const int64_t last = window.activity.last_sound(begin, end);
-  if (first < last) confine(word, window.start + first, window.start + last);
+  if (first < last) word.confine(window.start + first, window.start + last);
 }
-
-}  // namespace
 
 Words Stitcher::add(const Window& window, Words words) {
   for (Word& word : words) keep_on_sound(window, word);
@@ -34,7 +23,7 @@ Words Stitcher::add(const Window& window, Words words) {
   held_.assign(shared, words.end());
   words.erase(shared, words.end());
   for (Word& word : words) {
-    confine(word, final_until_, INT64_MAX);
+    word.confine(final_until_, INT64_MAX);
     final_until_ = word.end();
   }
   cut_ = window.cut;

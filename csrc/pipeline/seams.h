@@ -5,6 +5,8 @@
 
 namespace parakeet {
 
+void keep_on_sound(const Window& window, Word& word);
+
 // Joins the words of overlapping windows, so that each comes out once, and keeps their times on the sound.
 class Stitcher {
  public:

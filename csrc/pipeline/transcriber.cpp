@@ -1,32 +1,18 @@
 #include "pipeline/transcriber.h"
 
 #include <algorithm>
-#include <cmath>
-#include <iomanip>
 #include <utility>
 
-#include "base/errors.h"
 #include "pipeline/listener.h"
+#include "pipeline/spelling.h"
 
 namespace parakeet {
 namespace {
 
 // The decoder steps through all of a batch's windows at once, so a batch holds several encoder passes.
-constexpr int kPassesPerBatch = 3;
+constexpr int kPassesPerBatch = 2;
 constexpr int kLeastFramesPerWindow = 16;  // What an empty window counts for, so that the queue stays bounded.
-constexpr int kSeamToleranceFrames = 4;
-constexpr float kLargestSample = 1e12F;  // Its power still fits a float.
-
-void check_samples(const Engine& engine, Clip block, int64_t position) {
-  const auto is_bad = [](float sample) { return !(std::abs(sample) <= kLargestSample); };
-  const float* end = block.samples + block.count;
-  // Counting vectorises, and finding does not.
-  if (std::count_if(block.samples, end, is_bad) == 0) return;
-  const float* bad = std::find_if(block.samples, end, is_bad);
-  const double seconds = static_cast<double>(position + (bad - block.samples)) / engine.model().front_end.sample_rate();
-  throw AudioError(std::isnan(*bad) ? "a NaN" : "an infinite or absurdly large", " sample at ", std::fixed,
-                   std::setprecision(2), seconds, " s");
-}
+constexpr double kSeamTolerance = 0.32;
 
 int64_t queue_cost(const Engine& engine, const Window& window) {
   return std::max<int64_t>(window.clip().count, int64_t{kLeastFramesPerWindow} * engine.model().frame_samples());
@@ -34,20 +20,17 @@ int64_t queue_cost(const Engine& engine, const Window& window) {
 
 }  // namespace
 
-Transcriber::Transcriber(Engine& engine, const TranscriberOptions& options)
-    : engine_(engine), options_(options), head_(engine.head_named(options.decoder)) {
-  const int context = options.attention_context.value_or(1);
-  if (context < 1) throw OptionError("attention_context is ", context, ", but must be at least 1");
-}
+Transcriber::Transcriber(Engine& engine, const Request& request, bool single_pass, const WindowRules& rules)
+    : engine_(engine), settings_(engine.model(), request), single_pass_(single_pass), rules_(rules) {}
 
 void Transcriber::feed(Clip block) {
   check_samples(engine_, block, fed_);
   fed_ += block.count;
-  if (options_.single_pass) {
+  if (single_pass_) {
     whole_recording_.insert(whole_recording_.end(), block.samples, block.samples + block.count);
     return;
   }
-  WindowPlanner& planner = planner_ ? *planner_ : planner_.emplace(engine_, options_.rules);
+  WindowPlanner& planner = planner_ ? *planner_ : planner_.emplace(engine_, rules_);
   planner.feed(block);
   while (std::optional<Window> window = planner.next()) enqueue(std::move(*window));
 }
@@ -99,15 +82,15 @@ Batch Transcriber::take_batch() {
     queued_samples_ -= cost;
     batch.windows.push_back(std::move(queue_.front()));
   }
-  batch.is_one_recording = options_.single_pass && batch.windows.size() == 1;
+  batch.is_one_recording = single_pass_ && batch.windows.size() == 1;
   return batch;
 }
 
 std::vector<Passage> Transcriber::run(Batch& batch) {
   std::vector<Window> windows = std::move(batch.windows);
   Call call(engine_, &cancelled_);
-  std::vector<Passage> passages = options_.single_pass ? run_single_passes(call, windows) : run_windows(call, windows);
-  call.profile().add_to(stage_seconds_);
+  std::vector<Passage> passages = single_pass_ ? run_single_passes(call, windows) : run_windows(call, windows);
+  call.cpu().profile().add_to(stage_seconds_);
   return passages;
 }
 
@@ -115,34 +98,66 @@ std::vector<Passage> Transcriber::run_single_passes(Call& call, std::vector<Wind
   std::vector<Frames> features = call.features(clips_of(windows));
   for (Window& window : windows) window.samples = std::vector<float>();  // Before the encoder's peak of memory.
   std::vector<Passage> passages;
-  for (const Emissions& emissions :
-       call.decode(call.encode(std::move(features), head_, options_.attention_context), head_)) {
-    Words words = nemo_words(engine_.model(), head_, emissions);
-    std::string text = nemo_text(engine_.model(), words);
-    passages.push_back({std::move(text), std::move(words), windows[passages.size()].cut, true});
+  const Model& model = engine_.model();
+  const Hotwords& hotwords = settings_.search.hotwords;
+  for (const Readings& readings : call.decode(call.encode(std::move(features), settings_), settings_)) {
+    Passage passage = begin_passage(windows[passages.size()], tagged_language(model, readings.front().emissions));
+    for (const Reading& reading : readings) {
+      Words words = nemo_words(settings_.search, reading.emissions);
+      const std::string heard = joined_text(words);
+      respell(hotwords, words);
+      const std::string text = joined_text(words) == heard ? nemo_text(model, reading.emissions) : joined_text(words);
+      if (&reading == readings.data()) {
+        passage.text = text;
+        passage.words = std::move(words);
+      }
+      offer(passage, text, reading.score);
+    }
+    passages.push_back(std::move(passage));
   }
   return passages;
 }
 
 std::vector<Passage> Transcriber::run_windows(Call& call, const std::vector<Window>& windows) {
-  std::vector<Words> heard = Listener(engine_, call, head_, options_.attention_context, options_.rules).hear(windows);
+  std::vector<Hearing> hearings = Listener(engine_, call, settings_, rules_).hear(windows);
   std::vector<Passage> passages;
   for (size_t index = 0; index < windows.size(); ++index) {
     const Window& window = windows[index];
-    if (!stitcher_) stitcher_.emplace(int64_t{kSeamToleranceFrames} * engine_.model().frame_samples());
-    Passage passage{"", stitcher_->add(window, std::move(heard[index])), window.cut, window.ends_recording};
-    for (const Word& word : passage.words) passage.text += (passage.text.empty() ? "" : " ") + word.text;
+    Hearing& hearing = hearings[index];
+    Stitcher& stitcher = stitcher_ ? *stitcher_ : stitcher_.emplace(to_samples(engine_, kSeamTolerance));
+    const Stitcher before = stitcher;
+    Passage passage = begin_passage(window, hearing.language);
+    passage.words = stitcher.add(window, std::move(hearing.words));
+    passage.text = joined_text(passage.words);
+    offer(passage, passage.text, hearing.score);
+    for (Hearing::Other& other : hearing.others) {
+      offer(passage, joined_text(Stitcher(before).add(window, std::move(other.words))), other.score);
+    }
     if (window.ends_recording) stitcher_.reset();
     if (!window.muted) passages.push_back(std::move(passage));
   }
   return passages;
 }
 
+Passage Transcriber::begin_passage(const Window& window, std::string language) const {
+  return {
+      "", {}, window.cut, window.ends_recording, settings_.language.empty() ? std::move(language) : settings_.language};
+}
+
+// Different tokens can spell the same text.
+void Transcriber::offer(Passage& passage, std::string text, double score) const {
+  std::vector<Alternative>& known = passage.alternatives;
+  if (settings_.search.beam_size == 1) return;
+  if (std::none_of(known.begin(), known.end(), [&](const Alternative& other) { return other.text == text; })) {
+    known.push_back({std::move(text), score});
+  }
+}
+
 Frames Transcriber::embed(Clip clip) {
   check_samples(engine_, clip, 0);
   Call call(engine_, &cancelled_);
-  std::vector<Frames> encoded = call.encode(call.features({clip}), Head::kNone, options_.attention_context);
-  return encoded.front().count() > 0 ? std::move(encoded.front()) : Frames(0, engine_.model().encoder.width());
+  std::vector<Frames> encoded = call.encode(call.features({clip}), settings_, false);
+  return encoded.front().count() > 0 ? std::move(encoded.front()) : Frames(0, engine_.model().encoder->width());
 }
 
 }  // namespace parakeet

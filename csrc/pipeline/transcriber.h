@@ -6,11 +6,9 @@
 
 namespace parakeet {
 
-struct TranscriberOptions {
-  bool single_pass = false;
-  std::string decoder;
-  std::optional<int> attention_context;
-  WindowRules rules;
+struct Alternative {
+  std::string text;
+  double score;
 };
 
 // What one window adds to its recording.
@@ -19,6 +17,8 @@ struct Passage {
   Words words;
   int64_t done;  // Samples of the recording that are dealt with.
   bool ends_recording;
+  std::string language;
+  std::vector<Alternative> alternatives{};  // From a beam. The first is the text itself.
 };
 
 struct Batch {
@@ -30,8 +30,9 @@ struct Batch {
 // One thread may `run` batches, in the order in which they were taken, while another calls the rest.
 class Transcriber {
  public:
-  Transcriber(Engine& engine, const TranscriberOptions& options);
+  Transcriber(Engine& engine, const Request& request, bool single_pass = false, const WindowRules& rules = {});
 
+  const Settings& settings() const { return settings_; }
   int sample_rate() const { return engine_.model().front_end.sample_rate(); }
 
   // Leaves out the first passages of the next recording, which an earlier run has given.
@@ -55,12 +56,15 @@ class Transcriber {
  private:
   void enqueue(Window window);
   int64_t batch_samples() const;
+  Passage begin_passage(const Window& window, std::string language) const;
+  void offer(Passage& passage, std::string text, double score) const;
   std::vector<Passage> run_single_passes(Call& call, std::vector<Window>& windows) const;
   std::vector<Passage> run_windows(Call& call, const std::vector<Window>& windows);
 
   Engine& engine_;
-  const TranscriberOptions options_;
-  const Head head_;
+  const Settings settings_;
+  const bool single_pass_;
+  const WindowRules rules_;
   std::atomic<bool> cancelled_{false};
 
   std::optional<WindowPlanner> planner_;

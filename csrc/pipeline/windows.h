@@ -39,7 +39,7 @@ int64_t to_samples(const Engine& engine, double seconds);
 // A copy without digital silence at its ends, at a level that the model hears well, and beginning and ending quietly.
 // `known` is the whole clip's activity, if that is at hand.
 Window make_window(const Engine& engine, const WindowRules& rules, Clip clip, int64_t start,
- const Activity* known = nullptr);
+                   const Activity* known = nullptr);
 
 // Its windows depend on the audio alone, not on the blocks in which it arrives.
 class WindowPlanner {

@@ -1,7 +1,8 @@
 #include "pipeline/words.h"
 
 #include <algorithm>
-#include <cctype>
+
+#include "base/unicode.h"
 
 namespace parakeet {
 namespace {
@@ -29,24 +30,43 @@ float Word::confidence() const {
   return lowest;
 }
 
-std::string Word::folded() const {
-  std::string plain;
-  for (const unsigned char byte : text) {
-    if (byte >= 0x80 || std::isalnum(byte)) plain += static_cast<char>(byte < 0x80 ? std::tolower(byte) : byte);
-  }
+std::u32string Word::folded() const {
+  std::u32string plain = fold(decode_utf8(text).value_or(U""));
+  plain.erase(std::remove(plain.begin(), plain.end(), ' '), plain.end());
   return plain;
 }
 
-Words nemo_words(const Model& model, Head head, const Emissions& emissions) {
+void Word::confine(int64_t earliest, int64_t latest) {
+  for (Token& token : tokens) {
+    earliest = token.start = std::clamp(token.start, earliest, latest);
+    token.end = std::clamp(token.end, earliest, latest);
+  }
+}
+
+std::string joined_text(const Words& words) {
+  std::string text;
+  for (const Word& word : words) text += (text.empty() ? "" : " ") + word.text;
+  return text;
+}
+
+std::string tagged_language(const Model& model, const Emissions& emissions) {
+  for (auto emission = emissions.rbegin(); emission != emissions.rend(); ++emission) {
+    if (const std::string& language = model.vocabulary[emission->id].language; !language.empty()) return language;
+  }
+  return "";
+}
+
+Words nemo_words(const SearchRules& rules, const Emissions& emissions) {
+  const Model& model = rules.model;
   const int64_t step = model.frame_samples();
-  const bool has_durations = head == Head::kTransducer && !model.transducer.value().durations().empty();
+  const bool has_durations = rules.transducer && !rules.transducer->durations().empty();
   Words words;
   const Emission* previous = nullptr;
   for (const Emission& emission : emissions) {
     const Piece& piece = model.vocabulary[emission.id];
     Token token{emission.id, piece.text, emission.frame * step, (emission.frame + emission.frames) * step,
                 emission.confidence};
-    if (head == Head::kCtc) {
+    if (!rules.transducer) {
       token.end = token.start;
       token.start = (previous ? previous->frame : std::max(0, emission.frame - 1)) * step;
       if (previous && piece.starts_with_mark) token.end = token.start;
@@ -61,17 +81,15 @@ Words nemo_words(const Model& model, Head head, const Emissions& emissions) {
   return words;
 }
 
-std::string nemo_text(const Model& model, const Words& words) {
+std::string nemo_text(const Model& model, const Emissions& emissions) {
   std::string text;
-  for (const Word& word : words) {
-    for (const Token& token : word.tokens) {
-      const Piece& piece = model.vocabulary[token.id];
-      // One space before a punctuation mark goes, whichever piece it came with.
-      const size_t mark = text.size() + piece.text.find_first_not_of(' ');
-      const bool follows_text = !text.empty();
-      append(text, piece);
-      if (piece.starts_with_mark && follows_text && text[mark - 1] == ' ') text.erase(mark - 1, 1);
-    }
+  for (const Emission& emission : emissions) {
+    const Piece& piece = model.vocabulary[emission.id];
+    // One space before a punctuation mark goes, whichever piece it came with.
+    const size_t mark = text.size() + piece.text.find_first_not_of(' ');
+    const bool follows_text = !text.empty();
+    append(text, piece);
+    if (piece.starts_with_mark && follows_text && text[mark - 1] == ' ') text.erase(mark - 1, 1);
   }
   return text;
 }
@@ -82,11 +100,8 @@ Words clean_words(const Model& model, const Emissions& emissions, int64_t origin
   bool in_word = false;
   for (const Emission& emission : emissions) {
     const Piece& piece = model.vocabulary[emission.id];
-    if (piece.is_markup) continue;
-    if (piece.text == " ") {
-      in_word = false;
-      continue;
-    }
+    if (piece.text == " ") in_word = false;
+    if (!makes_token(piece)) continue;
     Token token{emission.id, piece.text, time(emission.frame), time(emission.frame + emission.frames),
                 emission.confidence};
     const Piece* next = &emission == &emissions.back() ? nullptr : &model.vocabulary[(&emission)[1].id];

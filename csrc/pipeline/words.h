@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "pipeline/engine.h"
+#include "decode/search.h"
 
 namespace parakeet {
 
@@ -24,16 +24,25 @@ struct Word {
   int64_t start() const { return tokens.front().start; }
   int64_t end() const { return tokens.back().end; }
   float confidence() const;
-  // Without the case and punctuation that the edge of a window changes. Only ASCII is folded.
-  std::string folded() const;
+  // Without the case and punctuation that the edge of a window changes.
+  std::u32string folded() const;
+  // Also puts the tokens in order.
+  void confine(int64_t earliest, int64_t latest);
 };
 using Words = std::vector<Word>;
 
+std::string joined_text(const Words& words);
+
+// That of the last language tag, if there is one.
+std::string tagged_language(const Model& model, const Emissions& emissions);
+
 // NeMo's words and times, and its text, which is not always those words with spaces between.
-Words nemo_words(const Model& model, Head head, const Emissions& emissions);
-std::string nemo_text(const Model& model, const Words& words);
+Words nemo_words(const SearchRules& rules, const Emissions& emissions);
+std::string nemo_text(const Model& model, const Emissions& emissions);
 
 // Words without markup, timed where they were heard, but between `start` and `end`. Frame 0 is at `origin`.
 Words clean_words(const Model& model, const Emissions& emissions, int64_t origin, int64_t start, int64_t end);
+// Whether that can make a token of the piece.
+inline bool makes_token(const Piece& piece) { return !piece.is_markup && piece.text != " "; }
 
 }  // namespace parakeet

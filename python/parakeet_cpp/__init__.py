@@ -3,15 +3,18 @@
 from parakeet_cpp.errors import (
     AudioError,
     AudioWarning,
+    HotwordWarning,
     MissingFileError,
     ModelError,
     OptionError,
     OutOfMemoryError,
     ParakeetError,
     StorageError,
+    TextError,
 )
 from parakeet_cpp.model import Model
-from parakeet_cpp.results import Alternative, Segment, Token, Word
+from parakeet_cpp.results import Alternative, Event, Segment, Token, Word
+from parakeet_cpp.stream import Stream, Update
 from parakeet_cpp.transcript import Transcript
 
 __version__ = "0.1.0"
@@ -20,6 +23,8 @@ __all__ = [
     "Alternative",
     "AudioError",
     "AudioWarning",
+    "Event",
+    "HotwordWarning",
     "MissingFileError",
     "Model",
     "ModelError",
@@ -28,7 +33,10 @@ __all__ = [
     "ParakeetError",
     "Segment",
     "StorageError",
+    "Stream",
+    "TextError",
     "Token",
     "Transcript",
+    "Update",
     "Word",
 ]

@@ -5,18 +5,33 @@ from numpy.typing import NDArray
 
 FORMAT_VERSION: int
 MOST_THREADS: int
+WIDEST_BEAM: int
 
 class Engine:
     def __init__(self, path: bytes, device: str, threads: int, /) -> None: ...
+    chunk_sizes: list[int]
     decoders: list[str]
     device: str
+    encoder: str
     kernels: str
+    languages: list[str]
     layers: int
     quant: str
     sample_rate: int
     threads: int
     vocabulary_size: int
     width: int
+
+class Request:
+    def __init__(
+        self, decoder: bytes, language: bytes, hotwords: list[tuple[str, float]], beam_size: int, context: int | None, /
+    ) -> None: ...
+
+class Stream:
+    def __init__(self, engine: Engine, request: Request, chunk_ms: int | None, /) -> None: ...
+    unspellable: list[str]
+    def accept(self, samples: NDArray[np.float32], /) -> tuple[Any, ...]: ...
+    def finish(self) -> tuple[Any, ...]: ...
 
 class WindowRules:
     longest: float
@@ -29,10 +44,9 @@ class Batch:
     is_one_recording: bool
 
 class Transcriber:
-    def __init__(
-        self, engine: Engine, single_pass: bool, decoder: str, attention_context: int | None, rules: WindowRules, /
-    ) -> None: ...
+    def __init__(self, engine: Engine, request: Request, single_pass: bool, rules: WindowRules, /) -> None: ...
     sample_rate: int
+    unspellable: list[str]
     def skip_passages(self, count: int, /) -> None: ...
     def feed(self, samples: NDArray[np.float32], /) -> None: ...
     def end_recording(self) -> None: ...

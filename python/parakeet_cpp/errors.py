@@ -21,6 +21,10 @@ class OptionError(ParakeetError, ValueError):
     """A setting is out of range, or this model, build or machine cannot honour it."""
 
 
+class TextError(ParakeetError, ValueError):
+    """A list of hotwords, a manifest or a transcript cannot be used."""
+
+
 class StorageError(ParakeetError, OSError):
     """A file cannot be read, written or downloaded."""
 
@@ -35,6 +39,10 @@ class OutOfMemoryError(ParakeetError, MemoryError):
 
 class AudioWarning(UserWarning):
     """A recording is cut off or damaged. What could be decoded is transcribed."""
+
+
+class HotwordWarning(UserWarning):
+    """The model cannot spell some hotwords, so they are left out."""
 
 
 @contextmanager

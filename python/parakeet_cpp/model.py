@@ -11,10 +11,12 @@ from parakeet_cpp import _native, pipeline
 from parakeet_cpp.audio import Audio, Recording
 from parakeet_cpp.audio.samples import Floats
 from parakeet_cpp.errors import OptionError, ParakeetError, blaming
+from parakeet_cpp.hotwords import Hotwords
 from parakeet_cpp.options import Options, OptionsDict
 from parakeet_cpp.results import Passage, Segment
 from parakeet_cpp.segments import segments_of
 from parakeet_cpp.sources import DEFAULT_MODEL, checked_quant, resolve
+from parakeet_cpp.stream import Stream
 from parakeet_cpp.transcript import Transcript, collect
 
 if TYPE_CHECKING:
@@ -25,7 +27,7 @@ class Model:
     """A loaded model. Several threads may use it at once, and so may the child of a fork.
 
     Args:
-        source: A hub id, a `.gguf`, a `.nemo` or a transformers folder. All but a GGUF are converted once and cached.
+        source: A short name, a hub id, a `.gguf`, a `.nemo` or a transformers folder. All but a GGUF are converted once and cached.
         quant: The weight type. None is `int8`, or a GGUF as it is.
         device: `auto`, `cpu` or `cuda[:N]`. `PARAKEET_DEVICE` replaces `auto`.
         threads: None is as many as the process may use.
@@ -68,6 +70,11 @@ class Model:
     def threads(self) -> int:
         """How many threads one call uses."""
         return self._engine.threads
+
+    @property
+    def languages(self) -> list[str]:
+        """The codes that `language` can name."""
+        return self._engine.languages
 
     @property
     def engine(self) -> _native.Engine:
@@ -133,6 +140,19 @@ class Model:
                     if not return_exceptions or error is not job.error:
                         raise
                     yield error
+
+    def stream(
+        self,
+        sample_rate: int = 16000,
+        language: str | None = None,
+        hotwords: Hotwords = (),
+        chunk_ms: int | None = None,
+        *,
+        decoder: str | None = None,
+    ) -> Stream:
+        """Open a live stream. `chunk_ms` is the audio of one step: less is sooner, and more is cheaper."""
+        options = Options(language=language, hotwords=hotwords, decoder=decoder)
+        return Stream(self._engine, options.stream(self._engine, chunk_ms), sample_rate)
 
     def embed(
         self,

@@ -1,6 +1,6 @@
 """The parts of a transcript. Times are seconds from the start of the audio, and confidence is from 0 to 1."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from sys import intern
 from typing import Any, NamedTuple
@@ -39,10 +39,18 @@ class Segment:
 
 @dataclass(frozen=True, slots=True)
 class Alternative:
-    """Another reading of the audio."""
+    """A reading of the audio. Its score is a log probability, plus the rewards for hotwords."""
 
     text: str
     score: float
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """In a stream, the end of an utterance (`eou`) or of a backchannel such as "uh-huh" (`eob`)."""
+
+    type: str
+    time: float
 
 
 class Passage(NamedTuple):
@@ -53,6 +61,12 @@ class Passage(NamedTuple):
     token_rows: list[tuple[str, float, float, float, int]]
     done: float
     ends_recording: bool
+    language: str = ""
+    alternatives: Sequence[tuple[str, float]] = ()
+
+    def outline(self) -> "Passage":
+        """Leave out the timed parts."""
+        return self._replace(word_rows=[], token_rows=[])
 
     # Interning matters over hours of speech, where a few thousand texts repeat.
     def words(self) -> list[Word]:
@@ -64,7 +78,7 @@ class Passage(NamedTuple):
         return [Token(intern(row[0]), *row[1:]) for row in self.token_rows]
 
 
-def as_dicts(parts: Iterable[Word | Token | Segment | Alternative]) -> list[dict[str, Any]]:
+def as_dicts(parts: Iterable[Word | Token | Segment | Alternative | Event]) -> list[dict[str, Any]]:
     """Do what `dataclasses.asdict` does, several times as fast."""
     return [
         {name: as_dicts(getattr(part, name)) if name == "words" else getattr(part, name) for name in part.__slots__}

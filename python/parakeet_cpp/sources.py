@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from parakeet_cpp import _native, cache
+from parakeet_cpp.catalogue import repository_named
 from parakeet_cpp.errors import MissingFileError, OptionError, blaming
 
 DEFAULT_MODEL = "nvidia/parakeet-tdt-0.6b-v3"
@@ -27,9 +28,13 @@ def locate(source: str | os.PathLike[str]) -> Path | str:
     with blaming(path):
         if path.exists() and os.fspath(source):
             return path
+    if isinstance(source, str) and (repository := repository_named(source)):
+        return repository
     if isinstance(source, str) and _HUB_ID.fullmatch(source) and path.suffix.lower() not in {".gguf", ".nemo"}:
         return source
-    raise MissingFileError(f"{os.fspath(source)}: no such file or folder, and not a hub id such as {DEFAULT_MODEL}")
+    raise MissingFileError(
+        f"{os.fspath(source)}: no such file or folder, and neither a hub id nor a name from `parakeet-cpp models`"
+    )
 
 
 def is_gguf(path: Path) -> bool:

@@ -1,17 +1,19 @@
 """The result of transcribing one recording."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from parakeet_cpp import formats
+from parakeet_cpp.alternatives import best_readings
 from parakeet_cpp.results import Alternative, Passage, Segment, Token, Word, as_dicts
 from parakeet_cpp.segments import segments_of
 
 
 @dataclass
 class Transcript:
-    """Text with its timed parts. `language` is None unless the model reports one."""
+    """Text with its timed parts. `language` is None unless it was given or the model reports one."""
 
     text: str = ""
     duration: float = 0.0
@@ -42,26 +44,36 @@ class Transcript:
         return {name: as_dicts(value) if isinstance(value, list) else value for name, value in values.items()}
 
 
+def summarise(passages: Iterable[Passage]) -> Transcript:
+    """Gather all but the timed parts."""
+    outlines = [passage.outline() for passage in passages]
+    languages = Counter(outline.language for outline in outlines if outline.language)
+    return Transcript(
+        " ".join(outline.text for outline in outlines if outline.text),
+        outlines[-1].done if outlines else 0.0,
+        max(languages, key=languages.__getitem__, default=None),
+        alternatives=best_readings(outlines),
+    )
+
+
 def collect(passages: Iterable[Passage]) -> Transcript:
     """Gather a recording's passages. On Ctrl-C, what was finished goes into the exception's `transcript`."""
-    transcript = Transcript()
-    texts = []
+    outlines = []
+    tokens = []
     interrupts = []
 
     def noted() -> Iterator[Passage]:
         try:
             for passage in passages:
-                texts.append(passage.text)
-                transcript.tokens += passage.tokens()
-                transcript.duration = passage.done
+                outlines.append(passage.outline())
+                tokens.extend(passage.tokens())
                 yield passage
         except KeyboardInterrupt as interrupt:
             interrupts.append(interrupt)
 
-    for segment in segments_of(noted()):
-        transcript.segments.append(segment)
-        transcript.words += segment.words
-    transcript.text = " ".join(filter(None, texts))
+    segments = list(segments_of(noted()))
+    words = [word for segment in segments for word in segment.words]
+    transcript = replace(summarise(outlines), segments=segments, words=words, tokens=tokens)
     for interrupt in interrupts:
         vars(interrupt)["transcript"] = transcript
         raise interrupt

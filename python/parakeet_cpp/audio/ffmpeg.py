@@ -124,16 +124,17 @@ def _blocks(frames: Iterator[av.AudioFrame]) -> Iterator[Block]:
     """Join the codec's short frames, because each block costs several calls into NumPy."""
     for (rate, _, _), run in groupby(frames, lambda frame: (frame.rate, frame.format.name, frame.layout.name)):
         block_samples = BLOCK_SECONDS * checked_rate(rate)
-        fifo = av.AudioFifo()
+        # One converter for the run: each keeps its last frame until the garbage collector comes.
+        fifo, converter = av.AudioFifo(), av.AudioResampler("flt")
         for frame in run:
             frame.pts, frame.time_base = None, Fraction(1, rate)
             fifo.write(frame)
             while joined := fifo.read(block_samples):
-                yield _block(joined)
+                yield _block(converter, joined)
         if joined := fifo.read():
-            yield _block(joined)
+            yield _block(converter, joined)
 
 
-def _block(frame: av.AudioFrame) -> Block:
-    (floats,) = av.AudioResampler("flt").resample(frame)
+def _block(converter: av.AudioResampler, frame: av.AudioFrame) -> Block:
+    (floats,) = converter.resample(frame)
     return Block(floats.to_ndarray().reshape(frame.samples, -1), frame.rate)

@@ -4,18 +4,15 @@ import io
 import os
 import warnings
 from collections.abc import Generator, Iterator
-from typing import Any, BinaryIO, TypeAlias, cast
+from typing import BinaryIO, TypeAlias, cast
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from parakeet_cpp.audio.encoded import decode
-from parakeet_cpp.audio.samples import BLOCK_SECONDS, Block, Findings, Floats, checked_rate, to_mono
+from parakeet_cpp.audio.samples import BLOCK_SECONDS, Block, Findings, Floats, checked_rate, frames_by_channels, to_mono
 from parakeet_cpp.errors import AudioError, AudioWarning, OptionError
 
 Audio: TypeAlias = "str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | ArrayLike"
-
-_MOST_CHANNELS = 64
 
 
 class Recording:
@@ -49,22 +46,7 @@ class Recording:
         elif hasattr(audio, "read"):
             yield from decode(cast("BinaryIO", audio), self.findings)
         else:
-            samples, rate = _frames_by_channels(audio), checked_rate(self._sample_rate)
+            samples, rate = frames_by_channels(audio), checked_rate(self._sample_rate)
             self.findings.duration = len(samples) / rate
             for first in range(0, len(samples), BLOCK_SECONDS * rate):
                 yield Block(samples[first : first + BLOCK_SECONDS * rate], rate)
-
-
-def _frames_by_channels(audio: object) -> NDArray[Any]:
-    try:
-        samples = np.asarray(audio)
-    except (ValueError, TypeError, RuntimeError) as error:
-        raise AudioError(f"not an array of samples: {error}") from error
-    if samples.dtype.kind not in "fiu" or samples.ndim == 0:
-        given = f"an array of {samples.dtype}" if isinstance(audio, np.ndarray) else type(audio).__name__
-        raise AudioError(f"expected a path, bytes, a binary stream or an array of real numbers, not {given}")
-    if samples.ndim == 1:
-        return samples[:, None]
-    if samples.shape[2:] or not 1 <= samples.shape[1] <= _MOST_CHANNELS:
-        raise AudioError(f"the array's shape is {samples.shape}, not [samples] or [samples, channels]")
-    return samples

@@ -17,6 +17,7 @@ LOWEST_RATE = 1000
 HIGHEST_RATE = 3_072_000
 CUT_OFF = "the recording is cut off; transcribing what is there"
 DAMAGED = "the recording is damaged or cut off; transcribing what can be decoded"
+_MOST_CHANNELS = 64
 _OPPOSITE_CORRELATION = -0.5
 
 
@@ -43,14 +44,34 @@ def checked_rate(rate: float) -> int:
     return round(rate)
 
 
+def frames_by_channels(audio: object) -> NDArray[Any]:
+    """Check an array of samples, and give it an axis of channels."""
+    try:
+        samples = np.asarray(audio)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise AudioError(f"not an array of samples: {error}") from error
+    if samples.dtype.kind not in "fiu" or samples.ndim == 0:
+        given = f"an array of {samples.dtype}" if isinstance(audio, np.ndarray) else type(audio).__name__
+        raise AudioError(f"expected a path, bytes, a binary stream or an array of real numbers, not {given}")
+    if samples.ndim == 1:
+        return samples[:, None]
+    if samples.shape[2:] or not 1 <= samples.shape[1] <= _MOST_CHANNELS:
+        raise AudioError(f"the array's shape is {samples.shape}, not [samples] or [samples, channels]")
+    return samples
+
+
 def to_mono(blocks: Iterable[Block], channel: int | None, rate: int) -> Iterator[Floats]:
     """Take one channel or mix them all, and resample. Rate and channel count may change between blocks."""
     for source_rate, run in groupby(blocks, lambda block: block.rate):
-        mono = (_mix(_scaled(block.samples), channel) for block in run)
-        yield from mono if source_rate == rate else _resample(mono, checked_rate(source_rate), rate)
+        resampler = Resampler(checked_rate(source_rate), rate)
+        for block in run:
+            yield resampler.convert(_mix(scaled(block.samples), channel))
+        if len(tail := resampler.flush()):
+            yield tail
 
 
-def _scaled(samples: NDArray[Any]) -> Floats:
+def scaled(samples: NDArray[Any]) -> Floats:
+    """Map an integer type's range to -1 to 1."""
     with np.errstate(over="ignore"):
         floats = samples.astype(np.float32, copy=False)
     if samples.dtype.kind == "f":
@@ -83,10 +104,20 @@ def _polarities(samples: Floats) -> NDArray[np.int_]:
     return np.where(products < _OPPOSITE_CORRELATION * np.sqrt(energies * energies[reference]), -1, 1)
 
 
-def _resample(blocks: Iterable[Floats], source_rate: int, rate: int) -> Iterator[Floats]:
-    import soxr
+class Resampler:
+    """Changes the rate of mono samples, block by block."""
 
-    stream = soxr.ResampleStream(source_rate, rate, 1)
-    for block in blocks:
-        yield stream.resample_chunk(np.ascontiguousarray(block))
-    yield stream.resample_chunk(np.empty(0, np.float32), last=True)
+    def __init__(self, source_rate: int, rate: int) -> None:
+        self._stream = None
+        if source_rate != rate:
+            import soxr
+
+            self._stream = soxr.ResampleStream(source_rate, rate, 1)
+
+    def convert(self, block: Floats, *, last: bool = False) -> Floats:
+        """Return as much as the samples so far decide."""
+        return self._stream.resample_chunk(np.ascontiguousarray(block), last=last) if self._stream else block
+
+    def flush(self) -> Floats:
+        """Return the rest."""
+        return self.convert(np.empty(0, np.float32), last=True)

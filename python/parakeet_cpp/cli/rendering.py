@@ -8,7 +8,7 @@ from typing import Any
 from parakeet_cpp import formats
 from parakeet_cpp.results import Passage, as_dicts
 from parakeet_cpp.segments import segments_of
-from parakeet_cpp.transcript import Transcript
+from parakeet_cpp.transcript import summarise
 
 
 def _text(passages: Iterable[Passage]) -> Iterator[str]:
@@ -27,9 +27,7 @@ def _json(passages: Iterable[Passage]) -> Iterator[str]:
     def replay() -> Iterator[Passage]:
         return (Passage(*json.loads(zlib.decompress(entry))) for entry in packed)
 
-    summary = Transcript(
-        text="".join(_text(replay()))[:-1], duration=max((part.done for part in replay()), default=0.0)
-    )
+    summary = summarise(replay())
     lists: dict[str, Iterable[list[Any]]] = {
         "segments": ([segment] for segment in segments_of(replay())),
         "words": (passage.words() for passage in replay()),

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace parakeet {
+
+struct Phrase {
+  std::string text;
+  float weight = 1;  // Not negative.
+};
+
+// An Aho-Corasick automaton that finds phrases as whole words, ignoring case and punctuation. A piece moves it by its
+// characters, so a phrase matches however the model splits it, and no tokenizer is needed.
+class Hotwords {
+ public:
+  using State = int;
+
+  struct Step {
+    State state;
+    float reward = 0;    // For the phrases that ended, in nats.
+    bool broke = false;  // A match that was under way failed.
+  };
+
+  // A phrase that ends at the last character but one, which is a space.
+  struct Match {
+    const Phrase* phrase;
+    int length;  // In folded characters, with the space on either side.
+  };
+
+  // `characters` are those that the vocabulary can spell, folded and sorted.
+  Hotwords(const std::vector<Phrase>& phrases, const std::u32string& characters);
+
+  bool empty() const { return phrases_.empty(); }
+  const std::vector<std::string>& unspellable() const { return unspellable_; }
+
+  // At the start of a word.
+  static constexpr State kStart = 1;
+  Step feed(State state, std::u32string_view folded) const;
+
+  // The share of a reward that the match under way has earned so far.
+  float promise(State state) const { return nodes_[state].promise; }
+  // How many folded characters that match covers, with the space before it.
+  int depth(State state) const { return nodes_[state].depth; }
+  // The longest. Its phrase is null if there is none.
+  Match match(State state) const;
+
+ private:
+  struct Node {
+    char32_t character = 0;
+    int depth = 0;
+    State first_child = 0;
+    State sibling = 0;
+    State fallback = 0;
+    State ending = 0;  // The nearest node that ends a phrase, going by the fallbacks from here.
+    int phrase = -1;
+    float reward = 0;
+    float promise = 0;
+  };
+
+  State child(State state, char32_t character) const;
+  State follow(State state, char32_t character) const;
+  void insert(const std::u32string& path, const Phrase& phrase);
+  void link();
+
+  std::vector<Node> nodes_;
+  std::vector<Phrase> phrases_;
+  std::vector<std::string> unspellable_;
+};
+
+}  // namespace parakeet

@@ -1,0 +1,38 @@
+#include "pipeline/settings.h"
+
+#include "base/errors.h"
+#include "model/languages.h"
+
+namespace parakeet {
+namespace {
+
+const Transducer* head_named(const Model& model, const std::string& name) {
+  std::string offered;
+  for (const std::string& head : decoders_of(model)) {
+    if (name.empty() || name == head) return head != "ctc" && model.transducer ? &*model.transducer : nullptr;
+    offered += concat(offered.empty() ? "" : ", ", head);
+  }
+  throw OptionError("this model has no '", name, "' decoder; it has: ", offered);
+}
+
+}  // namespace
+
+Settings::Settings(const Model& model, const Request& request)
+    : language(find_language(model, request.language)),
+      prompt(model.prompt ? model.prompt->index_of(language) : 0),
+      attention_context(request.attention_context),
+      search{model, head_named(model, request.decoder), request.beam_size, Hotwords(request.hotwords, model.characters),
+             language.empty() || model.prompt ? std::vector<int>() : foreign_tokens(model, language)} {
+  if (request.beam_size < 1 || request.beam_size > kWidestBeam) {
+    throw OptionError("beam_size is ", request.beam_size, ", outside 1 to ", kWidestBeam);
+  }
+}
+
+std::vector<std::string> decoders_of(const Model& model) {
+  std::vector<std::string> names;
+  if (model.transducer) names.emplace_back(model.transducer->durations().empty() ? "rnnt" : "tdt");
+  if (model.ctc_head) names.emplace_back("ctc");
+  return names;
+}
+
+}  // namespace parakeet

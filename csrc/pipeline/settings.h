@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "decode/search.h"
+
+namespace parakeet {
+
+// What a caller asks for.
+struct Request {
+  std::string decoder;  // Empty is the model's best.
+  std::string language;
+  std::vector<Phrase> hotwords;
+  int beam_size = 1;
+  std::optional<int> attention_context;
+};
+
+// The same, checked and bound to a model. Throws OptionError.
+struct Settings {
+  Settings(const Model& model, const Request& request);
+
+  std::string language;  // Empty unless one was asked for.
+  int prompt;
+  std::optional<int> attention_context;
+  SearchRules search;
+};
+
+// Some of "tdt", "rnnt" and "ctc", best first.
+std::vector<std::string> decoders_of(const Model& model);
+
+}  // namespace parakeet

@@ -1,0 +1,96 @@
+#include "pipeline/spelling.h"
+
+#include <algorithm>
+
+#include "base/unicode.h"
+
+namespace parakeet {
+namespace {
+
+struct Place {
+  size_t word;
+  size_t character;
+};
+
+// Its ends are indices of places: the first letter, and the space after the last.
+struct Hit {
+  size_t first;
+  size_t end;
+  const Phrase* phrase;
+};
+
+std::u32string characters_of(const std::string& text) { return decode_utf8(text).value_or(U""); }
+
+struct Scan {
+  Scan(const Hotwords& hotwords, const Words& words) {
+    for (size_t word = 0; word < words.size(); ++word) {
+      const std::u32string folded = fold(characters_of(words[word].text)) + U" ";
+      for (size_t character = 0; character < folded.size(); ++character) {
+        if (folded[character] == ' ' && (character == 0 || folded[character - 1] == ' ')) continue;
+        state = hotwords.feed(state, {&folded[character], 1}).state;
+        places.push_back({word, character});
+        const Hotwords::Match match = hotwords.match(state);
+        if (match.phrase) note({places.size() + 1 - match.length, places.size() - 1, match.phrase});
+      }
+    }
+  }
+
+  // A hit replaces those inside it, and yields to one that it only overlaps.
+  void note(const Hit& hit) {
+    const auto inside =
+        std::partition_point(hits.begin(), hits.end(), [&](const Hit& old) { return old.first < hit.first; });
+    if (inside != hits.begin() && inside[-1].end > hit.first) return;
+    hits.erase(inside, hits.end());
+    hits.push_back(hit);
+  }
+
+  Hotwords::State state = Hotwords::kStart;
+  std::vector<Place> places;
+  std::vector<Hit> hits;
+};
+
+void replace(Words& words, Place first, Place end, const std::string& spelling) {
+  std::u32string before = characters_of(words[first.word].text).substr(0, first.character);
+  std::u32string after = characters_of(words[end.word].text).substr(end.character);
+  const std::u32string phrase = characters_of(spelling);
+  // "U.S." must not gain a second full stop.
+  if (!after.empty() && after.front() == phrase.back()) after.erase(0, 1);
+  if (!before.empty() && before.back() == phrase.front()) before.pop_back();
+  const std::string text = encode_utf8(before + phrase + after);
+
+  if (static_cast<size_t>(std::count(text.begin(), text.end(), ' ')) == end.word - first.word) {
+    for (size_t word = first.word, at = 0; word <= end.word; at += words[word++].text.size() + 1) {
+      words[word].text = text.substr(at, text.find(' ', at) - at);
+    }
+    return;
+  }
+  const auto joined = words.begin() + static_cast<ptrdiff_t>(first.word);
+  const auto rest = words.begin() + static_cast<ptrdiff_t>(end.word) + 1;
+  joined->text = text;
+  for (auto word = joined + 1; word != rest; ++word) {
+    joined->tokens.insert(joined->tokens.end(), word->tokens.begin(), word->tokens.end());
+  }
+  words.erase(joined + 1, rest);
+}
+
+}  // namespace
+
+void respell(const Hotwords& hotwords, Words& words) {
+  if (hotwords.empty()) return;
+  const Scan scan(hotwords, words);
+  // From the back, so that the places of the others still hold.
+  for (auto hit = scan.hits.rbegin(); hit != scan.hits.rend(); ++hit) {
+    replace(words, scan.places[hit->first], scan.places[hit->end], hit->phrase->text);
+  }
+}
+
+size_t words_in_open_match(const Hotwords& hotwords, const Words& words) {
+  if (hotwords.empty() || words.empty()) return 0;
+  // The last word may not be whole.
+  const Scan scan(hotwords, Words(words.begin(), words.end() - 1));
+  const int depth = hotwords.depth(scan.state);
+  if (hotwords.promise(scan.state) == 0) return 1;
+  return words.size() - scan.places[scan.places.size() + 1 - depth].word;
+}
+
+}  // namespace parakeet

@@ -1,0 +1,112 @@
+#include "stream/window_stream.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "pipeline/listener.h"
+#include "pipeline/seams.h"
+
+namespace parakeet {
+namespace {
+
+// In seconds.
+constexpr double kTick = 0.08;
+constexpr double kUsualHop = 0.64;
+constexpr double kPause = 0.8;     // Ends an utterance.
+constexpr double kLongPause = 2;   // Ends a window too.
+constexpr double kMargin = 0.8;    // Of such a pause, kept before the next sound.
+constexpr double kLookAhead = 1;   // Heard beyond a word before it is final.
+constexpr double kPatience = 2.5;  // After this, a word is final even if it keeps changing.
+constexpr double kTolerance = 0.32;
+constexpr double kLongestWindow = 14;
+constexpr double kMostContext = 9;  // What a window that grew too long is cut back to.
+constexpr double kLeastContext = 6;
+
+}  // namespace
+
+WindowStream::WindowStream(Engine& engine, const Request& request, std::optional<int> hop_ms)
+    : Stream(engine, request), hop_(samples(hop_ms ? *hop_ms / 1000.0 : kUsualHop)) {}
+
+void WindowStream::advance() {
+  while (now_ + samples(kTick) <= position()) {
+    now_ += samples(kTick);
+    tick();
+  }
+  forget(start_, now_);
+}
+
+// The end may cut a sound short that no tick has noticed yet.
+void WindowStream::flush() {
+  now_ = position();
+  if (sound_until_ > whole_until_ || last_sound(now_) > whole_until_ || !last_final_) hear(true);
+}
+
+void WindowStream::tick() {
+  sound_until_ = std::max(sound_until_, last_sound(now_));
+  const int64_t quiet = now_ - sound_until_;
+  if (sound_until_ <= whole_until_) {
+    if (quiet >= samples(kLongPause)) start_ = now_ - samples(kMargin);
+    heard_at_ = now_;
+    return;
+  }
+  const bool pauses = quiet >= samples(kPause);
+  if (!pauses && now_ - heard_at_ < hop_) return;
+  hear(pauses);
+  // Noise or music can hide a pause.
+  if (pauses || (pending_.empty() && now_ - committed_until() >= samples(kPatience))) end_utterance();
+}
+
+void WindowStream::hear(bool is_whole) {
+  const WindowRules rules;
+  const std::vector<Window> windows = {make_window(engine_, rules, audio(start_, now_), start_)};
+  const Window& window = windows.front();
+  Call call(engine_, nullptr);
+  Hearing hearing = std::move(Listener(engine_, call, settings_, rules).hear(windows).front());
+  note_language(hearing.language);
+  for (Word& word : hearing.words) keep_on_sound(window, word);
+  const Words words = after_last_final(std::move(hearing.words));
+
+  const auto unstable = is_whole
+                            ? words.end()
+                            : std::find_if_not(words.begin(), words.end(), [&](auto& word) { return is_stable(word); });
+  if (unstable != words.begin()) last_final_ = unstable[-1];
+  commit({words.begin(), unstable});
+  pending_.assign(unstable, words.end());
+  heard_at_ = now_;
+  if (is_whole) whole_until_ = now_;
+
+  if (now_ - start_ < samples(kLongestWindow)) return;
+  const auto inside = [&](double seconds) { return std::max<int64_t>(0, now_ - samples(seconds) - window.start); };
+  const int64_t cut = window.samples.empty()
+                          ? now_ - samples(kLeastContext)
+                          : window.start + window.activity.quietest(inside(kMostContext), inside(kLeastContext));
+  start_ = std::min(cut, now_ - samples(kLeastContext));
+}
+
+// Goes by that word's twin if this hearing has one, and otherwise by time.
+Words WindowStream::after_last_final(Words words) const {
+  if (!last_final_) return words;
+  const Word& last = *last_final_;
+  auto first =
+      std::find_if(words.begin(), words.end(), [&](auto& word) { return word.start() + word.end() > 2 * last.end(); });
+  int64_t nearest = samples(kTolerance);
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    const int64_t apart = std::abs(word->start() - last.start());
+    if (apart > nearest || word->folded() != last.folded()) continue;
+    nearest = apart;
+    first = word + 1;
+  }
+  words.erase(words.begin(), first);
+  return words;
+}
+
+bool WindowStream::is_stable(const Word& word) const {
+  const int64_t age = now_ - word.end();
+  const auto agrees = [&](const Word& earlier) {
+    return std::abs(earlier.start() - word.start()) <= samples(kTolerance) && earlier.folded() == word.folded();
+  };
+  return age >= samples(kPatience) ||
+         (age >= samples(kLookAhead) && std::any_of(pending_.begin(), pending_.end(), agrees));
+}
+
+}  // namespace parakeet

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "pipeline/windows.h"
+#include "stream/stream.h"
+
+namespace parakeet {
+
+// For offline models: hears the last few seconds again and again. A word is final once it lies well behind the edge
+// and two hearings agree on it, or at a pause.
+class WindowStream final : public Stream {
+ public:
+  WindowStream(Engine& engine, const Request& request, std::optional<int> hop_ms);
+
+ private:
+  void advance() override;
+  void flush() override;
+  Words pending() const override { return pending_; }
+
+  void tick();
+  void hear(bool is_whole);
+  Words after_last_final(Words words) const;
+  bool is_stable(const Word& word) const;
+  int64_t samples(double seconds) const { return to_samples(engine_, seconds); }
+
+  int64_t hop_;
+  int64_t now_ = 0;
+  int64_t start_ = 0;  // Of the window.
+  int64_t heard_at_ = 0;
+  int64_t sound_until_ = 0;
+  int64_t whole_until_ = 0;  // Nothing is pending from before here.
+  std::optional<Word> last_final_;
+  Words pending_;
+};
+
+}  // namespace parakeet

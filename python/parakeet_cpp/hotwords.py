@@ -1,0 +1,80 @@
+"""Phrases to listen for, from a list, a mapping or a file."""
+
+import os
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import TypeAlias
+
+from parakeet_cpp.errors import HotwordWarning, OptionError, TextError, blaming
+from parakeet_cpp.textfiles import read_lines
+
+Hotwords: TypeAlias = "Iterable[str] | Mapping[str, float] | os.PathLike[str]"
+
+# A colon between digits belongs to a phrase such as "9:30".
+_WEIGHTED = re.compile(r"(.*?)\s*(?:\t|\||(?<!\d):|:(?=\s))\s*([-+]?[\d.,]+)|(.*?)\s*[\t|]\s*(.*)")
+_MOST_NAMED = 20
+LARGEST_WEIGHT = 100
+LONGEST_PHRASE = 200
+
+
+def weighted(hotwords: Hotwords) -> dict[str, float]:
+    """Return each phrase with its weight. A lone string is one phrase, and a path is a file of them."""
+    if isinstance(hotwords, os.PathLike):
+        return read_hotwords(hotwords)
+    if isinstance(hotwords, str):
+        hotwords = [hotwords]
+    phrases = {}
+    for phrase, weight in (
+        hotwords.items() if isinstance(hotwords, Mapping) else ((text, 1.0) for text in hotwords or ())
+    ):
+        if not isinstance(phrase, str) or not isinstance(weight, Real):
+            raise OptionError(f"hotwords are strings, or a mapping of strings to numbers, not {phrase!r}: {weight!r}")
+        # Spaces of any kind become one, and what cannot be seen goes.
+        text = " ".join(unicodedata.normalize("NFC", phrase).split())
+        if text := text if text.isprintable() else "".join(filter(str.isprintable, text)).strip():
+            phrases[text] = _checked(text, float(weight))
+    return phrases
+
+
+def parse_hotword(line: str) -> dict[str, float]:
+    """Read `phrase`, `phrase:weight`, `phrase|weight`, or the two with a tab between."""
+    match = _WEIGHTED.fullmatch(line.strip())
+    phrase, weight = (match[1] or match[3] or "", match[2] or match[4]) if match else (line, "1")
+    try:
+        number = float(weight.replace(",", "."))
+    except ValueError:
+        raise OptionError(f"the weight of the hotword '{phrase}' is '{weight}', not a number") from None
+    if match and not phrase:
+        raise OptionError(f"the weight {weight} has no hotword before it")
+    return weighted({phrase: number})
+
+
+def read_hotwords(path: str | os.PathLike[str]) -> dict[str, float]:
+    """Read a file with one phrase on each line. Lines that start with `#` are comments."""
+    phrases: dict[str, float] = {}
+    with blaming(os.fspath(path)):
+        for number, line in read_lines(path):
+            try:
+                phrases |= {} if line.startswith("#") else parse_hotword(line)
+            except OptionError as error:
+                raise TextError(f"line {number}: {error}") from None
+    return phrases
+
+
+def warn_of_unspellable(phrases: list[str]) -> None:
+    """Name the phrases that the engine left out."""
+    if phrases:
+        named = ", ".join(f"'{phrase}'" for phrase in phrases[:_MOST_NAMED])
+        rest = f" and {len(phrases) - _MOST_NAMED} more" if phrases[_MOST_NAMED:] else ""
+        warnings.warn(f"this model's vocabulary cannot spell the hotwords {named}{rest}", HotwordWarning, stacklevel=4)
+
+
+def _checked(phrase: str, weight: float) -> float:
+    if not 0 <= weight <= LARGEST_WEIGHT:
+        raise OptionError(f"the weight of the hotword '{phrase}' is {weight:g}, outside 0 to {LARGEST_WEIGHT}")
+    if len(phrase) > LONGEST_PHRASE:
+        raise OptionError(f"the hotword '{phrase[:30]}...' is longer than {LONGEST_PHRASE} characters")
+    return weight

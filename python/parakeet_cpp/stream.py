@@ -1,0 +1,85 @@
+"""Transcribing while someone speaks."""
+
+import threading
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from parakeet_cpp import _native
+from parakeet_cpp.audio.samples import BLOCK_SECONDS, Floats, Resampler, checked_rate, frames_by_channels, scaled
+from parakeet_cpp.errors import AudioError
+from parakeet_cpp.results import Event, Passage, Token, Word
+
+
+@dataclass(frozen=True)
+class Update:
+    """What a block added.
+
+    Attributes:
+        words: New words. They are final.
+        pending: The text after all final words, which may still change.
+        events: Ends of utterances and of backchannels.
+        tokens: Those of the new words.
+        language: The one that was asked for, or else the last that the model named.
+    """
+
+    words: list[Word]
+    pending: str
+    events: list[Event]
+    tokens: list[Token]
+    language: str | None
+
+
+class Stream:
+    """One live recording. `Model.stream` opens it."""
+
+    def __init__(self, engine: _native.Engine, native: _native.Stream, sample_rate: int) -> None:
+        self._native = native
+        self._block_frames = BLOCK_SECONDS * checked_rate(sample_rate)
+        self._resampler = Resampler(checked_rate(sample_rate), engine.sample_rate)
+        self._lock = threading.Lock()
+        self._is_finished = False
+
+    def accept(self, block: ArrayLike) -> Update:
+        """Take the next samples, `[n]` or `[n, channels]`. Integers are scaled by their type's range."""
+        if isinstance(block, bytes | bytearray | str):
+            raise AudioError("a stream takes arrays; for raw 16-bit samples, pass numpy.frombuffer(data, '<i2')")
+        samples = frames_by_channels(block)
+        if samples.dtype.kind == "f" and not np.isfinite(samples).all():  # Before the resampler remembers them.
+            raise AudioError("the block holds NaN or infinite samples")
+        with self._lock:
+            # In pieces, so that Ctrl-C need not wait for a long block.
+            firsts = range(0, max(1, len(samples)), self._block_frames)
+            return _joined([self._accept(scaled(samples[first : first + self._block_frames])) for first in firsts])
+
+    def finish(self) -> Update:
+        """End the recording, and return its last words."""
+        with self._lock:
+            tail = np.empty(0, np.float32) if self._is_finished else self._resampler.flush()
+            self._is_finished = True
+            return _joined([self._native.accept(tail), self._native.finish()])
+
+    def _accept(self, samples: Floats) -> tuple[Any, ...]:
+        mono = samples[:, 0] if samples.shape[1] == 1 else samples.mean(axis=1)
+        return self._native.accept(mono if self._is_finished else self._resampler.convert(mono))
+
+
+def _joined(steps: list[tuple[Any, ...]]) -> Update:
+    passages = [Passage(*row) for row, _, _ in steps]
+    return Update(
+        [word for passage in passages for word in passage.words()],
+        steps[-1][1],
+        [Event(*row) for _, _, rows in steps for row in rows],
+        [token for passage in passages for token in passage.tokens()],
+        passages[-1].language or None,
+    )
+
+
+def played(native: _native.Stream, blocks: Iterable[Floats]) -> Generator[Passage]:
+    """Yield the final words of samples at the model's rate, as passages."""
+    for block in blocks:
+        yield Passage(*native.accept(block)[0])
+    yield Passage(*native.finish()[0])
