@@ -37,6 +37,10 @@ class OutOfMemoryError(ParakeetError, MemoryError):
     """Weights, scratch memory or audio do not fit."""
 
 
+class MissingExtraError(ParakeetError, ImportError):
+    """A feature needs an optional dependency that is not installed."""
+
+
 class AudioWarning(UserWarning):
     """A recording is cut off or damaged. What could be decoded is transcribed."""
 
