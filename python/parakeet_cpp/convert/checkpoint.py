@@ -54,6 +54,30 @@ def head_settings(
     return settings | (section("tdt", durations=durations) if durations else {})
 
 
+def attention_settings(style: str, contexts: list[list[int]]) -> dict[str, Setting]:
+    """Describe limited attention by its pairs of left and right context, of which the first is the default."""
+    (left, right), *others = contexts
+    settings = section("encoder", att_context_style=style, att_context_left=int(left), att_context_right=int(right))
+    presets = [int(side) for pair in contexts for side in pair]
+    return settings | (section("encoder", att_context_presets=presets) if others else {})
+
+
+def prompt_settings(tensors: dict[str, Tensor], dictionary: dict[str, int], default: str) -> dict[str, Setting]:
+    """Describe the language prompt."""
+    width, hidden = tensors["prompt_kernel.2.weight"].shape
+    count = tensors["prompt_kernel.0.weight"].shape[1] - width
+    return section("prompt", present=True, num_prompts=count, hidden=hidden, default_lang=default) | section(
+        "prompt.dictionary", keys=list(map(str, dictionary)), values=list(map(int, dictionary.values()))
+    )
+
+
+def refuse_unsupported(part: str, config: dict[str, Any], supported: dict[str, list[object]]) -> None:
+    """Name a setting whose value the engine does not compute. An absent one has the first of its listed values."""
+    for name, values in supported.items():
+        if (value := config.get(name, values[0])) not in values:
+            raise ModelError(f"models with {part}.{name} = {value} are not supported")
+
+
 @contextmanager
 def parsing(what: str) -> Iterator[None]:
     """Report whatever a parser raises on damaged data as a ModelError."""

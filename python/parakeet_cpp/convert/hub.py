@@ -55,6 +55,13 @@ def _fetch(repository: str) -> Path:
                 fetch(name)
         return config.parent
     archives = [name for name in names if name.endswith(".nemo")]
+    if (own := f"{Path(repository).name}.nemo") in archives:
+        return fetch(own)
+    if not archives and (ggufs := [name for name in names if name.endswith(".gguf")]):
+        raise ModelError(
+            f"the repository holds only GGUF files; download one, as with `hf download {repository} {ggufs[0]}`,"
+            " and pass its path"
+        )
     if len(archives) != 1:
         raise ModelError("the repository holds neither a Parakeet model in safetensors nor exactly one .nemo archive")
     return fetch(archives[0])

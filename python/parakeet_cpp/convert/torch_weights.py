@@ -1,8 +1,10 @@
-"""Reads PyTorch's zip format without running any of the file's code."""
+"""Reads PyTorch's two formats without running any of the file's code."""
 
+import io
 import pickle
 import zipfile
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import IO, Any, NamedTuple
 
 import ml_dtypes
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 from parakeet_cpp.convert.checkpoint import Tensor
 from parakeet_cpp.errors import ModelError
 
+_LEGACY_MAGIC = 0x1950A86A20F9469CFC6C
 _STORAGE_TYPES: dict[str, np.dtype[Any]] = {
     "FloatStorage": np.dtype("<f4"),
     "HalfStorage": np.dtype("<f2"),
@@ -37,16 +40,15 @@ class _Unpickler(pickle.Unpickler):
             return name
         raise ModelError(f"the weights' pickle names {module}.{name}, which tensors do not need")
 
-    def persistent_load(self, pid: tuple[str, str, str, str, int]) -> tuple[str, str]:
+    def persistent_load(self, pid: tuple[str, ...]) -> tuple[str, str]:
         return pid[1], pid[2]
 
 
 def open_weights(file: IO[bytes]) -> dict[str, Tensor]:
     """List the tensors of a saved state dictionary."""
-    archive = zipfile.ZipFile(file)
-    prefix = archive.namelist()[0].partition("/")[0]
-    with archive.open(f"{prefix}/data.pkl") as index:
-        views: dict[str, _View] = _Unpickler(index).load()
+    is_zip = file.read(2) == b"PK"
+    file.seek(0)
+    views, storage = _open_zip(file) if is_zip else _open_legacy(file)
 
     def tensor(view: _View) -> Tensor:
         def read() -> NDArray[Any]:
@@ -54,10 +56,35 @@ def open_weights(file: IO[bytes]) -> dict[str, Tensor]:
             dtype = _STORAGE_TYPES[kind]
             strides = [stride * dtype.itemsize for stride in view.strides]
             # Unlike as_strided, this constructor checks that the view stays inside its storage.
-            return np.ndarray(
-                view.shape, dtype, archive.read(f"{prefix}/data/{key}"), view.offset * dtype.itemsize, strides
-            )
+            return np.ndarray(view.shape, dtype, storage(key), view.offset * dtype.itemsize, strides)
 
         return Tensor(tuple(map(int, view.shape)), read)
 
     return {str(name): tensor(view) for name, view in views.items()}
+
+
+def _open_zip(file: IO[bytes]) -> tuple[dict[str, _View], Callable[[str], bytes]]:
+    archive = zipfile.ZipFile(file)
+    prefix = archive.namelist()[0].partition("/")[0]
+    with archive.open(f"{prefix}/data.pkl") as index:
+        return _Unpickler(index).load(), lambda key: archive.read(f"{prefix}/data/{key}")
+
+
+def _open_legacy(file: IO[bytes]) -> tuple[dict[str, _View], Callable[[str], bytes]]:
+    """Before version 1.6, torch wrote five pickles and then each storage after its number of elements."""
+    if _Unpickler(file).load() != _LEGACY_MAGIC:
+        raise ModelError("the weights are in neither of PyTorch's formats")
+    _version, _system, views, keys = (_Unpickler(file).load() for _ in range(4))
+    kinds = {key: kind for kind, key in (view.storage for view in views.values())}
+    places = {}
+    for key in keys:
+        size = int.from_bytes(file.read(8), "little") * _STORAGE_TYPES[kinds[key]].itemsize
+        places[key] = file.tell(), size
+        file.seek(size, io.SEEK_CUR)
+
+    def storage(key: str) -> bytes:
+        start, size = places[key]
+        file.seek(start)
+        return file.read(size)
+
+    return views, storage

@@ -10,11 +10,36 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
 
-from parakeet_cpp.convert.checkpoint import Checkpoint, Setting, Tensor, head_settings, parsing, section
+from parakeet_cpp.convert.checkpoint import (
+    Checkpoint,
+    Setting,
+    Tensor,
+    attention_settings,
+    head_settings,
+    parsing,
+    prompt_settings,
+    refuse_unsupported,
+    section,
+)
 from parakeet_cpp.errors import MissingFileError, ModelError
 
-_MODEL_TYPES = ("parakeet_ctc", "parakeet_rnnt", "parakeet_tdt")
+_CACHE_AWARE_TYPES = ("nemotron_asr_streaming", "nemotron3_5_asr")
+_MODEL_TYPES = ("parakeet_ctc", "parakeet_rnnt", "parakeet_tdt", *_CACHE_AWARE_TYPES)
+_ENCODER: dict[str, list[object]] = {
+    "hidden_act": ["silu"],
+    "subsampler_hidden_act": ["relu"],
+    "subsampling_conv_kernel_size": [3],
+    "subsampling_conv_stride": [2],
+}
 _NEMO_NAMES = {
+    "subsampling.conv_in.": "pre_encode.conv.0.",
+    **{
+        f"subsampling.layers.{stage}.{kind}_conv.": f"pre_encode.conv.{3 * stage + index}."
+        for stage in range(3)
+        for index, kind in [(2, "depthwise"), (3, "pointwise")]
+    },
+    "prompt_projector.linear_1.": "prompt_kernel.0.",
+    "prompt_projector.linear_2.": "prompt_kernel.2.",
     "subsampling.layers.": "pre_encode.conv.",
     "subsampling.linear.": "pre_encode.out.",
     ".conv.norm.": ".conv.batch_norm.",
@@ -45,13 +70,12 @@ def open_transformers(folder: Path) -> Checkpoint:
     """Open a folder with a config, a processor config, a tokenizer and safetensors."""
     check_model_type(_first_present(folder, "config.json"))
     config = _read_json(folder, "config.json")
-    processor = _read_json(folder, "preprocessor_config.json", "processor_config.json")
+    processor = _read_json(folder, "processor_config.json", "preprocessor_config.json")
     tensors = _tensors(folder)
     with parsing("tokenizer.json"):
-        ids = _read_json(folder, "tokenizer.json")["model"]["vocab"]
-        pieces = sorted(ids, key=ids.__getitem__) if isinstance(ids, dict) else [piece for piece, _ in ids]
+        pieces = _pieces(_read_json(folder, "tokenizer.json"))
     with parsing("the config"):
-        extractor = processor.get("feature_extractor", processor)
+        extractor = processor.get("feature_extractor") or _read_json(folder, "preprocessor_config.json")
         settings = _front_end(extractor) | _encoder(config["encoder_config"])
         settings |= head_settings(
             tensors,
@@ -60,6 +84,12 @@ def open_transformers(folder: Path) -> Checkpoint:
             config.get("max_symbols_per_step", 10),
         )
         settings |= section("joint", activation=config["hidden_act"]) if "hidden_act" in config else {}
+        if config["model_type"] in _CACHE_AWARE_TYPES:
+            settings |= _cache_aware(config["encoder_config"], processor)
+        if "prompt_kernel.0.weight" in tensors:
+            prompts = processor["prompt_dictionary"]
+            names = {index: name for name, index in prompts.items()}
+            settings |= prompt_settings(tensors, prompts, names[config["default_prompt_id"]])
         window = np.hanning(extractor["win_length"])
         bank = slaney_filters(extractor["feature_size"], extractor["n_fft"], extractor["sampling_rate"])
     tensors["preprocessor.featurizer.window"] = Tensor(window.shape, lambda: window)
@@ -88,6 +118,13 @@ def _read_json(folder: Path, *names: str) -> Any:  # noqa: ANN401
     path = _first_present(folder, *names)
     with parsing(path.name):
         return json.loads(path.read_bytes())
+
+
+def _pieces(tokenizer: dict[str, Any]) -> list[str]:
+    ids = tokenizer["model"]["vocab"]
+    pieces = {ids[piece]: piece for piece in ids} if isinstance(ids, dict) else dict(enumerate(row[0] for row in ids))
+    pieces |= {token["id"]: token["content"] for token in tokenizer.get("added_tokens", [])}
+    return [pieces[index] for index in sorted(pieces)]
 
 
 def _tensors(folder: Path) -> dict[str, Tensor]:
@@ -121,9 +158,19 @@ def _front_end(extractor: dict[str, Any]) -> dict[str, Setting]:
     )
 
 
+def _cache_aware(config: dict[str, Any], processor: dict[str, Any]) -> dict[str, Setting]:
+    rights = dict.fromkeys(
+        [config["default_num_lookahead_tokens"], *processor.get("supported_num_lookahead_tokens", [])]
+    )
+    return (
+        attention_settings("chunked_limited", [[config["sliding_window"] - 1, right] for right in rights])
+        | section("encoder", causal_downsampling=True, conv_causal=True, conv_norm_type="layer_norm")
+        | section("preprocessor", normalize="NA")
+    )
+
+
 def _encoder(config: dict[str, Any]) -> dict[str, Setting]:
-    if (activation := config.get("hidden_act", "silu")) != "silu":
-        raise ModelError(f"an encoder with '{activation}' is not supported")
+    refuse_unsupported("encoder_config", config, _ENCODER)
     return section(
         "encoder",
         d_model=int(config["hidden_size"]),

@@ -25,15 +25,16 @@ from parakeet_cpp.progress import progress_bar
 _ALIGNMENT = 64  # A cache line, and the widest vector.
 _MOST_THREADS = 4
 _FLOATS = {"f32", "f16"}
-_NEEDED = re.compile(r"(preprocessor|encoder|decoder|ctc_decoder|joint)\.(?!.*num_batches_tracked)")
-_ENCODER_MATRIX = re.compile(r"encoder\..*\.(linear\w+|pointwise_conv\d|out)\.weight")
+_NEEDED = re.compile(r"(preprocessor|encoder|decoder|ctc_decoder|joint|prompt_kernel)\.(?!.*num_batches_tracked)")
+_ENCODER_MATRIX = re.compile(r"encoder\..*\.(linear\w+|global_[qkv]|pointwise_conv\d|out)\.weight")
 # A sixth of the encoder's weights, whose rounding causes two fifths of its error.
-_SENSITIVE_MATRIX = re.compile(r".*(pre_encode\.out|linear_out|pointwise_conv\d)\.weight")
+_SENSITIVE_MATRIX = re.compile(r".*(pre_encode\.out|linear_out|conv\.pointwise_conv\d)\.weight")
 # Few weights, read at every step of the decoder.
 _SMALL_MATRIX = re.compile(r".*lstm\.weight_.*|joint\..*weight")
 # Little work, where rounding would cost most.
 _PRECISE_MATRIX = re.compile(
     r"encoder\.pre_encode\.conv\.[369]\.weight|.*(prediction\.embed|decoder_layers\.0)\.weight|joint\..*_precise"
+    r"|prompt_kernel\.\d\.weight"
 )
 
 
