@@ -1,7 +1,6 @@
 #include "decode/hotwords.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/errors.h"
 #include "base/unicode.h"
@@ -9,13 +8,9 @@
 namespace parakeet {
 namespace {
 
-float knob(const char* name, float usual) {
-  const char* v = std::getenv(name);
-  return v ? std::atof(v) : usual;
-}
 // A phrase wins where it is at most this much less likely than what the model prefers. Short ones are easily misheard.
-const float kRewardPerCharacter = knob("K_RATE", 1);
-const float kLargestReward = knob("K_CAP", 10);
+constexpr float kRewardPerCharacter = 1;
+constexpr float kLargestReward = 10;
 
 // With one space between words and at either end.
 std::u32string path_of(const Phrase& phrase) {

@@ -8,18 +8,13 @@
 namespace parakeet {
 namespace {
 
-float knob(const char* name, float usual) {
-  const char* v = std::getenv(name);
-  return v ? std::atof(v) : usual;
-}
 // In nats below the best.
 constexpr float kTokenMargin = 16;
-const float kDurationMargin = knob("K_DUR", 3);
-const float kBetMargin = knob("K_BET", 3);  // Beyond what its hotword has earned so far.
-const float kTokenReward = knob("K_LEN", 0);
+constexpr float kDurationMargin = 3;
+constexpr float kBetMargin = 3;  // Beyond what its hotword has earned so far.
 
 constexpr int kMostBetTokens = 24;
-const size_t kMostBets = knob("K_BETS", 6);
+constexpr size_t kMostBets = 6;
 constexpr int kPathsPerText = 3;
 constexpr size_t kLongestTail = 512;
 constexpr float kBanned = -1e4F;
@@ -153,8 +148,7 @@ void Search::expand(const Kernels& kernels, const Hypothesis& parent, float* log
       if (is_bet && hotwords.promise(step.state) + kBetMargin < behind) continue;
       if (is_bet && hotwords.promise(step.state) == 0) continue;
       Hypothesis child = parent;
-      child.score +=
-          std::log(best.probability) - behind + duration.log_probability + step.reward + (emits ? kTokenReward : 0);
+      child.score += std::log(best.probability) - behind + duration.log_probability + step.reward;
       child.is_greedy &= is_first;
       child.is_bet = is_bet;
       child.match = step.state;

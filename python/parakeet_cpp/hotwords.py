@@ -39,7 +39,12 @@ def weighted(hotwords: Hotwords) -> dict[str, float]:
     return phrases
 
 
-def parse_hotword(line: str) -> dict[str, float]:
+def parse_hotwords(listed: str) -> dict[str, float]:
+    """Read phrases with commas or line breaks between them."""
+    return {text: weight for part in re.split(r"[,\n]", listed) for text, weight in _parse_line(part).items()}
+
+
+def _parse_line(line: str) -> dict[str, float]:
     """Read `phrase`, `phrase:weight`, `phrase|weight`, or the two with a tab between."""
     match = _WEIGHTED.fullmatch(line.strip())
     phrase, weight = (match[1] or match[3] or "", match[2] or match[4]) if match else (line, "1")
@@ -58,7 +63,7 @@ def read_hotwords(path: str | os.PathLike[str]) -> dict[str, float]:
     with blaming(os.fspath(path)):
         for number, line in read_lines(path):
             try:
-                phrases |= {} if line.startswith("#") else parse_hotword(line)
+                phrases |= {} if line.startswith("#") else _parse_line(line)
             except OptionError as error:
                 raise TextError(f"line {number}: {error}") from None
     return phrases

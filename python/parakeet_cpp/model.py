@@ -27,7 +27,8 @@ class Model:
     """A loaded model. Several threads may use it at once, and so may the child of a fork.
 
     Args:
-        source: A short name, a hub id, a `.gguf`, a `.nemo` or a transformers folder. All but a GGUF are converted once and cached.
+        source: A short name, a hub id, a `.gguf`, a `.nemo` or a transformers folder. Checkpoints are converted
+            once and cached.
         quant: The weight type. None is `int8`, or a GGUF as it is.
         device: `auto`, `cpu` or `cuda[:N]`. `PARAKEET_DEVICE` replaces `auto`.
         threads: None is as many as the process may use.
@@ -153,6 +154,26 @@ class Model:
         """Open a live stream. `chunk_ms` is the audio of one step: less is sooner, and more is cheaper."""
         options = Options(language=language, hotwords=hotwords, decoder=decoder)
         return Stream(self._engine, options.stream(self._engine, chunk_ms), sample_rate)
+
+    def align(  # noqa: PLR0913
+        self,
+        audio: Audio,
+        text: str,
+        sample_rate: int = 16000,
+        *,
+        channel: int | None = None,
+        language: str | None = None,
+        decoder: str | None = None,
+        progress: pipeline.Progress | None = None,
+    ) -> Transcript:
+        """Time the words of a known text, as they are spelt there. Words that do not fit have low confidence."""
+        from parakeet_cpp.alignment import align, words_to_align
+
+        words = words_to_align(text)
+        heard = self.transcribe(
+            audio, sample_rate, channel=channel, language=language, decoder=decoder, progress=progress
+        )
+        return align(words, heard)
 
     def embed(
         self,

@@ -26,6 +26,15 @@ class Job:
     progress: Progress | None = None
     error: ParakeetError | None = None
 
+    def report(self, passage: Passage) -> Passage:
+        """Tell `progress` of a passage, and hand it on."""
+        if self.progress:
+            stated = self.recording.findings.duration
+            self.progress(
+                passage.done, passage.done if passage.ends_recording else stated and max(stated, passage.done)
+            )
+        return passage
+
 
 @contextmanager
 def worker_for(transcriber: _native.Transcriber) -> Iterator[ThreadPoolExecutor]:
@@ -54,10 +63,7 @@ def _until_end(stream: Iterator[tuple[Job, Passage]]) -> Iterator[Passage]:
     for job, passage in stream:
         if job.error and passage.ends_recording:
             raise job.error
-        if job.progress:
-            stated = job.recording.findings.duration
-            job.progress(passage.done, passage.done if passage.ends_recording else stated and max(stated, passage.done))
-        yield passage
+        yield job.report(passage)
         if passage.ends_recording:
             return
 

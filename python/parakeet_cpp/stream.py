@@ -1,8 +1,10 @@
 """Transcribing while someone speaks."""
 
 import threading
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,9 @@ from numpy.typing import ArrayLike
 
 from parakeet_cpp import _native
 from parakeet_cpp.audio.samples import BLOCK_SECONDS, Floats, Resampler, checked_rate, frames_by_channels, scaled
-from parakeet_cpp.errors import AudioError
-from parakeet_cpp.results import Event, Passage, Token, Word
+from parakeet_cpp.errors import AudioError, ParakeetError, blaming
+from parakeet_cpp.pipeline import AnyJob, Job
+from parakeet_cpp.results import Event, Passage, Token, Word, as_dicts
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,11 @@ class Update:
     events: list[Event]
     tokens: list[Token]
     language: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return all but the tokens as plain data for JSON."""
+        words, events = as_dicts(self.words), as_dicts(self.events)
+        return {"words": words, "pending": self.pending, "events": events, "language": self.language}
 
 
 class Stream:
@@ -78,8 +86,21 @@ def _joined(steps: list[tuple[Any, ...]]) -> Update:
     )
 
 
-def played(native: _native.Stream, blocks: Iterable[Floats]) -> Generator[Passage]:
-    """Yield the final words of samples at the model's rate, as passages."""
-    for block in blocks:
-        yield Passage(*native.accept(block)[0])
-    yield Passage(*native.finish()[0])
+def play(
+    engine: _native.Engine, open_stream: Callable[[], _native.Stream], jobs: Iterable[AnyJob]
+) -> Generator[tuple[AnyJob, Iterator[Passage]]]:
+    """Do what `pipeline.run` does, with a stream for each job."""
+
+    def passages(job: Job) -> Iterator[Passage]:
+        stream = open_stream()
+        try:
+            with blaming(job.recording.name), closing(job.recording.read(engine.sample_rate)) as blocks:
+                for block in blocks:
+                    yield Passage(*stream.accept(block)[0])
+        except ParakeetError as error:
+            job.error = error
+            raise
+        yield Passage(*stream.finish()[0])
+
+    for job in jobs:
+        yield job, map(job.report, islice(passages(job), job.skip, None))

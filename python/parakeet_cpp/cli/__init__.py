@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from parakeet_cpp import __version__
-from parakeet_cpp.cli import bench, models, transcribe
+from parakeet_cpp.cli import bench, listen, models, transcribe
 from parakeet_cpp.cli.common import INTERRUPTED, complain
 from parakeet_cpp.errors import ParakeetError
 
@@ -33,6 +33,8 @@ def commands() -> None:
 
 for _command in (
     transcribe.transcribe,
+    listen.listen,
+    models.list_models,
     models.convert,
     models.quantize,
     models.info,

@@ -1,14 +1,18 @@
 """What several commands share."""
 
+import functools
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
+from parakeet_cpp import _native
+from parakeet_cpp.hotwords import parse_hotwords, read_hotwords
 from parakeet_cpp.sources import DEFAULT_MODEL, QUANTS
 
 INTERRUPTED = 130
 QUANT = click.Choice(QUANTS, case_sensitive=False)
+chunk_option = click.option("--chunk-ms", type=int, help="The audio of one step of a stream.  [default: the model's]")
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -31,11 +35,43 @@ def model_options(command: Command) -> Command:
             "source",
             default=DEFAULT_MODEL,
             show_default=True,
-            help="A hub id, a .gguf, a .nemo or a transformers folder.",
+            help="A short name, a hub id, a .gguf, a .nemo or a transformers folder.",
         ),
     ):
         command = option(command)
     return command
+
+
+def _wording_options(command: Callable[..., None]) -> Callable[..., None]:
+    @click.option("--language", help="A code, a locale or a name.  [default: the model chooses]")
+    @click.option("--hotwords", multiple=True, help="Phrases as TEXT[:WEIGHT] with commas between, or a .txt file.")
+    @click.option("--hotwords-file", multiple=True, help="A file of any name, with a phrase on each line.")
+    @click.option(
+        "--decoder",
+        type=click.Choice(["tdt", "rnnt", "ctc"], case_sensitive=False),
+        help="The head of a model that has two.",
+    )
+    @functools.wraps(command)
+    def with_hotwords(*, hotwords: tuple[str, ...], hotwords_file: tuple[str, ...], **flags: Any) -> None:
+        phrases: dict[str, float] = {}
+        for path in hotwords_file:
+            phrases |= read_hotwords(path)
+        for listed in hotwords:
+            phrases |= read_hotwords(listed) if listed.endswith(".txt") else parse_hotwords(listed)
+        command(hotwords=phrases, **flags)
+
+    return with_hotwords
+
+
+def search_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the flags for `language`, `hotwords`, `decoder` and `beam_size`."""
+    sizes = click.IntRange(1, _native.WIDEST_BEAM)
+    return _wording_options(click.option("--beam-size", type=sizes, default=1, help="Readings to keep.")(command))
+
+
+def stream_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the flags for `language`, `hotwords`, `decoder` and `chunk_ms`."""
+    return _wording_options(chunk_option(command))
 
 
 def megabytes(size: int) -> str:

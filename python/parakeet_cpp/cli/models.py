@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from parakeet_cpp import Model, __version__, _native, cache
+from parakeet_cpp.catalogue import CATALOGUE
 from parakeet_cpp.cli.common import QUANT, megabytes
 from parakeet_cpp.errors import ModelError
 from parakeet_cpp.sources import DEFAULT_QUANT, is_gguf, locate
@@ -61,14 +62,29 @@ def _installation() -> dict[str, object]:
 
 def _model(model: Model) -> dict[str, object]:
     engine = model.engine
+    chunks = ", ".join(map(str, engine.chunk_sizes))
     return {
         "file": f"{model.path} ({megabytes(model.path.stat().st_size)})",
         "weights": model.quant,
-        "encoder": f"FastConformer, {engine.layers} layers of width {engine.width}",
+        "encoder": f"{engine.encoder}, {engine.layers} layers of width {engine.width}",
         "decoders": ", ".join(engine.decoders),
+        "languages": ", ".join(engine.languages),
+        "streams": f"cache-aware, in chunks of {chunks} ms" if chunks else "over a moving window",
         "vocabulary": f"{engine.vocabulary_size} pieces",
         "sample rate": f"{engine.sample_rate} Hz",
     }
+
+
+@click.command("models")
+def list_models() -> None:
+    """List the published models, and the short names that --model takes."""
+    rows = [
+        ("Name", "Hub id", "Size", "Languages", "Licence", "Kind"),
+        *((name, *row) for name, row in CATALOGUE.items()),
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
 @click.command("cache")

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import click
 
 from parakeet_cpp import Model, __version__, pipeline
 from parakeet_cpp.audio import Recording
-from parakeet_cpp.cli.common import complain, model_options
+from parakeet_cpp.cli.common import chunk_option, complain, model_options, search_options
 from parakeet_cpp.cli.inputs import Input, find_inputs
 from parakeet_cpp.cli.outputs import Output, assign_outputs, holding
 from parakeet_cpp.cli.rendering import RENDERERS
@@ -20,6 +21,7 @@ from parakeet_cpp.files import identity
 from parakeet_cpp.options import Options
 from parakeet_cpp.progress import progress_bar
 from parakeet_cpp.results import Passage
+from parakeet_cpp.stream import play
 
 
 @dataclass(eq=False)
@@ -47,11 +49,9 @@ class _Job(pipeline.Job):
     multiple=True,
     help="One channel, counted from 0, instead of their mix. Repeat it for a transcript of each.",
 )
-@click.option(
-    "--decoder",
-    type=click.Choice(["tdt", "rnnt", "ctc"], case_sensitive=False),
-    help="The head of a model that has two.",
-)
+@search_options
+@click.option("--stream", "is_live", is_flag=True, help="Play each input through a live stream.")
+@chunk_option
 @click.option(
     "--single-pass", is_flag=True, help="NeMo's computation and nothing else. It can skip speech in long audio."
 )
@@ -81,6 +81,7 @@ def transcribe(
             report(error)
     if len(channels) > 1 and "-" in arguments:
         raise OptionError("stdin can be read only once, so it takes one --channel")
+    playback = _playback(flags)
     if inputs:
         model = Model(*(flags.pop(name) for name in ("source", "quant", "device", "threads")))
         options = Options(**flags)
@@ -88,8 +89,12 @@ def transcribe(
         # On a terminal the text itself shows the progress, and a bar would tear it.
         wanted = show_progress and (folder is not None or kind == "json" or not sys.stdout.isatty())
         with holding(folder) if folder else nullcontext():
-            jobs = _plan(model, variants, inputs, folder, kind)
-            results = pipeline.run(options.transcriber(model.engine), jobs)
+            jobs = _plan(model, variants, inputs, folder, kind, playback)
+            results = (
+                play(model.engine, partial(options.stream, model.engine, *playback), jobs)
+                if playback
+                else pipeline.run(options.transcriber(model.engine), jobs)
+            )
             with progress_bar("", wanted=wanted) as bar, closing(results):
                 for number, (job, passages) in enumerate(results, 1):
                     bar.restart(f"{number}/{len(jobs)} {Path(job.recording.name).name}")
@@ -104,7 +109,19 @@ def transcribe(
         sys.exit(1)
 
 
-def _plan(model: Model, variants: list[Options], inputs: list[Input], folder: Path | None, kind: str) -> list[_Job]:
+def _playback(flags: dict[str, Any]) -> tuple[int | None, ...]:
+    """Take out the stream's flags. Return its chunk size, or nothing if there is to be no stream."""
+    is_live, chunk_ms = flags.pop("is_live"), flags.pop("chunk_ms")
+    if chunk_ms is not None and not is_live:
+        raise click.UsageError("--chunk-ms needs --stream")
+    if is_live and (flags["single_pass"] or flags["beam_size"] > 1 or flags["attention_context"]):
+        raise click.UsageError("--stream cannot be combined with --single-pass, --beam-size or --attention-context")
+    return (chunk_ms,) if is_live else ()
+
+
+def _plan(  # noqa: PLR0913, PLR0917
+    model: Model, variants: list[Options], inputs: list[Input], folder: Path | None, kind: str, playback: object
+) -> list[_Job]:
     def job(source: Input, options: Options, output: Output | None = None) -> _Job:
         recording = Recording(source.audio(), options.sample_rate, options.channel)
         return _Job(recording, output.passages_done if output else 0, output=output)
@@ -116,7 +133,7 @@ def _plan(model: Model, variants: list[Options], inputs: list[Input], folder: Pa
     with blaming(folder):
         for options in variants:
             suffix = f".channel{options.channel}.{kind}" if len(variants) > 1 else f".{kind}"
-            settings = [__version__, identity(model.path), repr(options), options.context()]
+            settings = [__version__, identity(model.path), repr(options), options.context(), playback]
             for source, output in zip(inputs, assign_outputs(folder, inputs, suffix), strict=True):
                 output.resume(source, settings)
                 if not output.is_finished:
