@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from parakeet_cpp import __version__
-from parakeet_cpp.cli import bench, listen, models, transcribe
+from parakeet_cpp.cli import align, bench, evaluate, listen, models, transcribe
 from parakeet_cpp.cli.common import INTERRUPTED, complain
 from parakeet_cpp.errors import ParakeetError
 
@@ -39,6 +39,8 @@ for _command in (
     models.quantize,
     models.info,
     models.cache_command,
+    align.align,
+    evaluate.evaluate,
     bench.bench,
 ):
     commands.add_command(_command)

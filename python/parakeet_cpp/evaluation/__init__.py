@@ -1,0 +1,5 @@
+"""Scores models against reference texts. Needs the `eval` extra."""
+
+from parakeet_cpp.extras import require
+
+require("eval", "jiwer", "whisper_normalizer")
