@@ -1,6 +1,7 @@
 """The `align` command."""
 
 import json
+import sys
 from collections.abc import Callable
 from statistics import fmean
 from typing import Any
@@ -52,9 +53,7 @@ def align(*, audio: str, textfile: str, kind: str, **flags: Any) -> None:
         raise TextError(f"{textfile}: the text to align is empty")
     model = Model(*(flags.pop(name) for name in ("source", "quant", "device", "threads")))
     with progress_bar("aligning") as bar:
-        result = model.align(
-            click.get_binary_stream("stdin") if audio == "-" else audio, text, progress=bar.update, **flags
-        )
+        result = model.align(sys.stdin.buffer if audio == "-" else audio, text, progress=bar.update, **flags)
     with blaming("stdout"):
         click.echo(_RENDERERS[kind](result), nl=False)
     if (fit := fmean(word.confidence for word in result.words)) < _POOR_FIT:
