@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Reproduces the CPU figures of docs/: benchmarks/run.sh SPEECH [speed|kernels|parity|long|words|streams|scaling ...]
+# Reproduces the CPU figures of docs/: benchmarks/run.sh SPEECH [speed|kernels|parity|long|words|alignment|streams|scaling ...]
 # Everything that it installs, downloads and converts stays in build/benchmarks, about 20 GB.
 set -euo pipefail
 speech=$(realpath "$1")
@@ -20,13 +20,14 @@ prepare_peers() {
   "$work/peers/bin/python" benchmarks/prepare_peers.py "$work" >&2
 }
 
-for part in ${*:-speed kernels parity long words streams scaling}; do
+for part in ${*:-speed kernels parity long words alignment streams scaling}; do
   case $part in
     speed) prepare_peers; "$python" benchmarks/speed.py "$speech" "$work" ;;
     kernels) "$work/cmake/benchmarks/native/kernel_benchmark" ;;
     parity) "$python" benchmarks/parity.py "$speech" ;;
     long) "$python" benchmarks/long_audio.py "$speech" ;;
     words) for model in tdt-0.6b-v3 ctc-0.6b; do "$python" benchmarks/hard_words.py "$speech" --model $model; done ;;
+    alignment) "$python" benchmarks/alignment.py "$speech" ;;
     streams) "$python" benchmarks/streams.py "$speech" ;;
     scaling) "$python" benchmarks/scaling.py "$speech" ;;
     *) echo "there is no part '$part'" >&2; exit 2 ;;

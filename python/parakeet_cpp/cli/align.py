@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from parakeet_cpp import Model, Transcript
-from parakeet_cpp.cli.common import complain, model_options
+from parakeet_cpp import Transcript
+from parakeet_cpp.cli.common import channel_option, complain, decoder_option, language_option, model_options, take_model
 from parakeet_cpp.errors import TextError, blaming
 from parakeet_cpp.progress import progress_bar
 from parakeet_cpp.textfiles import read_lines
@@ -43,15 +43,15 @@ _RENDERERS: dict[str, Callable[[Transcript], str]] = {
     show_default=True,
     help="txt has a line for each word: start, end, confidence and text.",
 )
-@click.option("--channel", type=click.IntRange(0), help="One channel, counted from 0, instead of their mix.")
-@click.option("--language", help="A code or a name, such as pl or Polish.")
-@click.option("--decoder", help="tdt, rnnt or ctc, for a model that has two heads.")
+@channel_option
+@language_option
+@decoder_option
 def align(*, audio: str, textfile: str, kind: str, **flags: Any) -> None:
     """Time the words of a known text in a recording. AUDIO may be - for stdin."""
     text = " ".join(line for _, line in read_lines(textfile))
     if not text:
         raise TextError(f"{textfile}: the text to align is empty")
-    model = Model(*(flags.pop(name) for name in ("source", "quant", "device", "threads")))
+    model = take_model(flags)
     with progress_bar("aligning") as bar:
         result = model.align(sys.stdin.buffer if audio == "-" else audio, text, progress=bar.update, **flags)
     with blaming("stdout"):

@@ -6,13 +6,22 @@ from typing import Any, TypeVar
 
 import click
 
-from parakeet_cpp import _native
+from parakeet_cpp import Model, _native
 from parakeet_cpp.hotwords import parse_hotwords, read_hotwords
 from parakeet_cpp.sources import DEFAULT_MODEL, QUANTS
 
 INTERRUPTED = 130
 QUANT = click.Choice(QUANTS, case_sensitive=False)
 chunk_option = click.option("--chunk-ms", type=int, help="The audio of one step of a stream.  [default: the model's]")
+channel_option = click.option(
+    "--channel", type=click.IntRange(0), help="One channel, counted from 0, instead of their mix."
+)
+decoder_option = click.option(
+    "--decoder",
+    type=click.Choice(["tdt", "rnnt", "ctc"], case_sensitive=False),
+    help="The head of a model that has two.",
+)
+language_option = click.option("--language", help="A code, a locale or a name.  [default: the model chooses]")
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -23,34 +32,34 @@ def complain(kind: str, message: object) -> None:
     click.echo(f"{kind}: {text}", err=True)
 
 
-def model_options(command: Command) -> Command:
-    """Add the flags for `Model`'s arguments."""
+def engine_options(command: Command) -> Command:
+    """Add the flags for `Model`'s arguments, apart from its source."""
     for option in (
-        click.option("--device", default="auto", show_default=True, help="auto, cpu or cuda[:N]."),
+        click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda[:N], vulkan[:N] or metal."),
         click.option("--threads", type=click.IntRange(1), help="[default: as many as the process may use]"),
         click.option("--quant", type=QUANT, help="The weight type.  [default: int8, or a GGUF as it is]"),
-        click.option(
-            "-m",
-            "--model",
-            "source",
-            default=DEFAULT_MODEL,
-            show_default=True,
-            help="A short name, a hub id, a .gguf, a .nemo or a transformers folder.",
-        ),
     ):
         command = option(command)
     return command
 
 
+def model_options(command: Command) -> Command:
+    """Add those and the source."""
+    kinds = "A short name, a hub id, a .gguf, a .nemo or a transformers folder."
+    source = click.option("-m", "--model", "source", default=DEFAULT_MODEL, show_default=True, help=kinds)
+    return source(engine_options(command))
+
+
+def take_model(flags: dict[str, Any]) -> Model:
+    """Load the model that those flags describe, and take them out."""
+    return Model(*(flags.pop(name) for name in ("source", "quant", "device", "threads")))
+
+
 def _wording_options(command: Callable[..., None]) -> Callable[..., None]:
-    @click.option("--language", help="A code, a locale or a name.  [default: the model chooses]")
+    @language_option
     @click.option("--hotwords", multiple=True, help="Phrases as TEXT[:WEIGHT] with commas between, or a .txt file.")
     @click.option("--hotwords-file", multiple=True, help="A file of any name, with a phrase on each line.")
-    @click.option(
-        "--decoder",
-        type=click.Choice(["tdt", "rnnt", "ctc"], case_sensitive=False),
-        help="The head of a model that has two.",
-    )
+    @decoder_option
     @functools.wraps(command)
     def with_hotwords(*, hotwords: tuple[str, ...], hotwords_file: tuple[str, ...], **flags: Any) -> None:
         phrases: dict[str, float] = {}

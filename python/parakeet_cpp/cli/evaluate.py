@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from parakeet_cpp import Model
-from parakeet_cpp.cli.common import QUANT, complain, search_options
+from parakeet_cpp.cli.common import channel_option, complain, engine_options, search_options
 from parakeet_cpp.options import Options
 from parakeet_cpp.progress import progress_bar
 from parakeet_cpp.sources import DEFAULT_MODEL
@@ -27,11 +27,9 @@ if TYPE_CHECKING:
     show_default=True,
     help="A hub id, a .gguf, a .nemo or a transformers folder. Repeat it to compare models.",
 )
-@click.option("--quant", type=QUANT, help="The weight type.  [default: int8, or a GGUF as it is]")
-@click.option("--threads", type=click.IntRange(1), help="[default: as many as the process may use]")
-@click.option("--device", default="auto", show_default=True, help="auto, cpu or cuda[:N].")
+@engine_options
 @search_options
-@click.option("--channel", type=click.IntRange(0), help="One channel, counted from 0, instead of their mix.")
+@channel_option
 @click.option("--single-pass", is_flag=True, help="NeMo's computation and nothing else.")
 @click.option("--worst", type=click.IntRange(0), default=5, show_default=True, help="How many files to show in full.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each model.")

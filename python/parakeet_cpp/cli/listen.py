@@ -14,8 +14,8 @@ import click
 import numpy as np
 from numpy.typing import NDArray
 
-from parakeet_cpp import Model, Update
-from parakeet_cpp.cli.common import complain, model_options, stream_options
+from parakeet_cpp import Update
+from parakeet_cpp.cli.common import complain, model_options, stream_options, take_model
 from parakeet_cpp.errors import AudioError, blaming
 from parakeet_cpp.extras import require
 
@@ -43,7 +43,7 @@ def listen(*, pipe: str | None, microphone: str | None, kind: str, **flags: Any)
         blocks = _piped(np.dtype((_SAMPLE_TYPES[encoding], (channels,))))
     else:
         rate, blocks = _microphone(microphone)
-    model = Model(*(flags.pop(name) for name in ("source", "quant", "device", "threads")))
+    model = take_model(flags)
     stream = model.stream(rate, **flags)
     display = _Json() if kind == "json" else _Lines()
     with closing(blocks), blaming("stdout"), closing(display):

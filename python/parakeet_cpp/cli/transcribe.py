@@ -12,7 +12,7 @@ import click
 
 from parakeet_cpp import Model, __version__, pipeline
 from parakeet_cpp.audio import Recording
-from parakeet_cpp.cli.common import chunk_option, complain, model_options, search_options
+from parakeet_cpp.cli.common import chunk_option, complain, model_options, search_options, take_model
 from parakeet_cpp.cli.inputs import Input, find_inputs
 from parakeet_cpp.cli.outputs import Output, assign_outputs, holding
 from parakeet_cpp.cli.rendering import RENDERERS
@@ -83,7 +83,7 @@ def transcribe(
         raise OptionError("stdin can be read only once, so it takes one --channel")
     playback = _playback(flags)
     if inputs:
-        model = Model(*(flags.pop(name) for name in ("source", "quant", "device", "threads")))
+        model = take_model(flags)
         options = Options(**flags)
         variants = [replace(options, channel=channel) for channel in dict.fromkeys(channels)] or [options]
         # On a terminal the text itself shows the progress, and a bar would tear it.
