@@ -1,7 +1,13 @@
 cmake_minimum_required(VERSION 3.25...4.1)
-project(parakeet LANGUAGES C CXX)
+file(STRINGS python/parakeet_cpp/__init__.py version REGEX "^__version__ = ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
+project(parakeet VERSION ${version} LANGUAGES C CXX)
 
 option(PARAKEET_CUDA "Run the encoder on NVIDIA GPUs" OFF)
+option(PARAKEET_VULKAN "Run the encoder on GPUs through Vulkan" OFF)
+option(PARAKEET_METAL "Run the encoder on Apple GPUs" OFF)
+string(COMPARE EQUAL "${SKBUILD}" "" outside_pip)
+option(PARAKEET_LIBRARY "Build libparakeet and parakeet-cli" ${outside_pip})
 option(PARAKEET_PYTHON "Build the Python extension" OFF)
 option(PARAKEET_TESTS "Build the C++ tests and the kernel benchmark" OFF)
 

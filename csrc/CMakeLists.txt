@@ -45,6 +45,10 @@ endfunction()
 
 compile_per_isa(parakeet_engine kernels/kernel_set.cpp)
 
+if(PARAKEET_LIBRARY AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/capi/CMakeLists.txt")
+  add_subdirectory(capi)
+endif()
+
 if(PARAKEET_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
