@@ -2,18 +2,23 @@ import json
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import gguf as gguf_library
+import huggingface_hub
 import ml_dtypes
 import numpy as np
 import pytest
+from safetensors.numpy import load_file, save_file
 
 import reference
+from families import FAMILIES, Quartz
 from parakeet_cpp import MissingFileError, Model, ModelError, OptionError, StorageError, _native
 from parakeet_cpp.convert import convert
 from parakeet_cpp.convert.checkpoint import Tensor
 from parakeet_cpp.convert.conditioning import conditioned
-from tiny import Tiny, babble, torch_zip
+from tiny import Tiny, babble
+from torch_formats import torch_legacy, torch_zip
 
 AUDIO = babble(4)
 
@@ -24,6 +29,51 @@ def test_a_transformers_folder_equals_the_archive(gguf_of, tmp_path, head):
     folder, archive = Model(tiny.save_transformers(tmp_path / "m"), "f32"), Model(gguf_of(tiny))
     np.testing.assert_allclose(folder.embed(AUDIO), archive.embed(AUDIO), atol=1e-4)
     assert folder.transcribe(AUDIO).text == archive.transcribe(AUDIO).text != ""
+
+
+@pytest.mark.parametrize("name", ["eou", "streaming", "prompt"])
+def test_a_nemotron_folder_equals_the_archive(gguf_of, tmp_path, name):
+    tiny = FAMILIES[name]
+    folder, archive = Model(tiny.save_transformers(tmp_path / "m"), "f32"), Model(gguf_of(tiny))
+    np.testing.assert_allclose(folder.embed(AUDIO), archive.embed(AUDIO), atol=1e-4)
+    assert folder.languages == archive.languages
+    audio = babble(12)
+    assert folder.transcribe(audio, single_pass=True).text == archive.transcribe(audio, single_pass=True).text != ""
+    for _, right in tiny.contexts:
+        updates = [model.stream(chunk_ms=80 * (right + 1)).accept(audio) for model in (folder, archive)]
+        assert [token.id for token in updates[0].tokens] == [token.id for token in updates[1].tokens]
+
+
+def test_ultras_extra_tensors_are_left_out_and_it_needs_no_processor_config(tmp_path):
+    folder = Tiny().save_transformers(tmp_path / "m", np.float16)
+    plain = convert(folder, tmp_path / "plain.gguf").read_bytes()
+    extra = {"vad_head.proj.weight": np.ones((4, 32), np.float16), "vad_head.out.bias": np.ones(1, np.float16)}
+    save_file(load_file(folder / "model.safetensors") | extra, folder / "model.safetensors")
+    (folder / "processor_config.json").unlink()
+    assert convert(folder, tmp_path / "ultra.gguf").read_bytes() == plain
+
+
+def test_a_quartznet_archive_from_2020(gguf_of, tmp_path):
+    config = Quartz().nemo_config()
+    for part in ("preprocessor", "encoder", "decoder"):
+        config[part] = {"cls": config[part].pop("_target_"), "params": config[part]}
+    source = Quartz().save_nemo(tmp_path / "tiny.nemo", config=config, weights=torch_legacy(Quartz().weights))
+    assert convert(source, tmp_path / "a.gguf", "f32").read_bytes() == gguf_of(Quartz()).read_bytes()
+
+
+@pytest.mark.parametrize("change", [{"se": True}, {"stride": [2]}, {"separable": False}, {"residual_dense": True}])
+def test_relatives_of_quartznet_are_refused_by_their_setting(tmp_path, change):
+    config = Quartz().nemo_config()
+    config["encoder"]["jasper"][1] |= change
+    with pytest.raises(ModelError, match=rf"encoder\.jasper\.1\.{next(iter(change))} = .* not supported"):
+        convert(Quartz().save_nemo(tmp_path / "a.nemo", config=config), tmp_path / "a.gguf")
+
+
+def test_a_repository_of_ggufs_says_what_to_do(monkeypatch):
+    listing = SimpleNamespace(siblings=[SimpleNamespace(rfilename=name) for name in ("README.md", "a-q8_0.gguf")])
+    monkeypatch.setattr(huggingface_hub, "model_info", lambda _: listing)
+    with pytest.raises(ModelError, match=r"only GGUF files.*`hf download some/ggufs a-q8_0\.gguf`"):
+        Model("some/ggufs")
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
@@ -64,8 +114,15 @@ BAD_ARCHIVES = {
     "damaged or truncated": lambda: {"weights": torch_zip(Tiny().weights, extra_offset=10**6)},
     "NaN": lambda: {"weights": torch_zip(Tiny().weights | {"joint.enc.bias": np.full(24, np.nan, np.float32)})},
     "joint.enc.bias is 7, not 24": lambda: {"weights": torch_zip(Tiny().weights | {"joint.enc.bias": np.ones(7, "f")})},
-    "encoder is ConvASREncoder": lambda: changed_config("encoder", _target_="nemo.ConvASREncoder"),
-    "att_context_style = chunked_limited": lambda: changed_config("encoder", att_context_style="chunked_limited"),
+    "encoder is RNNEncoder": lambda: changed_config("encoder", _target_="nemo.RNNEncoder"),
+    "style = chunked_limited_with_rc": lambda: changed_config("encoder", att_context_style="chunked_limited_with_rc"),
+    "self_attention_model = abs_pos": lambda: changed_config("encoder", self_attention_model="abs_pos"),
+    "conv_context_size = .6, 2.": lambda: changed_config("encoder", conv_context_size=[6, 2]),
+    "att_context_size = .64, 8.": lambda: changed_config(
+        "encoder", self_attention_model="rel_pos_local_attn", att_context_size=[64, 8]
+    ),
+    "neither of PyTorch's formats": lambda: {"weights": pickle.dumps({}, 2)},
+    "tensor .* is damaged or truncated": lambda: {"weights": torch_legacy(Tiny().weights)[:-8]},
     "layers.2.* is missing": lambda: changed_config("encoder", n_layers=3),
     "lacks 'other.model'": lambda: changed_config("tokenizer", model_path="nemo:other.model"),
 }

@@ -9,7 +9,8 @@ import pytest
 import reference
 from parakeet_cpp import Model, OptionError
 from parakeet_cpp.convert import convert
-from tiny import PIECES, TOKENIZER, Tiny, babble, torch_zip
+from tiny import PIECES, TOKENIZER, Tiny, babble
+from torch_formats import torch_zip
 
 MARKS = ",.-'?¿"
 AUDIO = babble(30)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from gguf import GGUFReader, GGUFValueType, GGUFWriter
 
+from families import FAMILIES
 from parakeet_cpp import Model, ModelError, OptionError, ParakeetError
 from tiny import Tiny, babble
 
@@ -42,7 +43,14 @@ FAULTS = {
     "has 1 pieces, not 56": {"keys": {"parakeet.tokenizer.pieces": ["a"]}},
     "durations is outside": {"keys": {"parakeet.tdt.durations": [0, 1, 2, 3, -4]}},
     "header is damaged": {"keys": {"general.alignment": [32, 32]}},
-    "streaming models are not supported": {"keys": {"parakeet.encoder.att_context_style": "chunked_limited"}},
+    "transcribe.cpp's GGUF layout; convert the original": {"keys": {"parakeet.arch": None, "stt.variant": "tdt"}},
+    "bundle of several models": {"keys": {"parakeet.arch": None}, "architecture": "parakeet-bundle"},
+    "ternary weights": {"keys": {"parakeet.ternary.present": True}},
+    "'other' attention is not supported": {"keys": {"parakeet.encoder.att_context_style": "other"}},
+    "att_context_presets does not hold pairs": {
+        "keys": {"parakeet.encoder.att_context_left": 70, "parakeet.encoder.att_context_presets": [70, 1, 70]}
+    },
+    "'other' encoder is not supported": {"keys": {"parakeet.encoder.type": "other"}},
     "joint.pred.weight is missing": {"tensors": {"joint.pred.weight": None}},
     "is 24 x 23, not 24 x 24": {"tensors": {"joint.pred.weight": np.zeros((24, 23), np.float32)}},
     "unsupported type i32": {"tensors": {"joint.pred.weight": np.zeros((24, 24), np.int32)}},
@@ -92,6 +100,25 @@ def test_random_damage_never_crashes(gguf, tmp_path):
             Model(tmp_path / "damaged.gguf", threads=1).transcribe(audio).to_srt()
             survivors += 1
     assert 100 < survivors < 1000
+
+
+@pytest.mark.parametrize("name", ["separate", "spaced", "prompt", "quartznet"])
+def test_no_value_of_a_familys_keys_crashes(gguf_of, tmp_path, name):
+    source, audio, outcomes = gguf_of(FAMILIES[name]), babble(1.3), set()
+    keys = [key for key, field in GGUFReader(source).fields.items() if type(field.contents()) is int]
+    for key in (key for key in keys if key.startswith(("parakeet.encoder.", "parakeet.prompt."))):
+        for value in (0, 1, 3, 16, 255, 9999):
+            try:
+                model = Model(rewritten(source, tmp_path / "a.gguf", {key: value}), threads=1)
+            except ModelError:
+                outcomes.add("refused")
+                continue
+            stream = model.stream()
+            stream.accept(audio)
+            stream.finish()
+            outcomes.add(model.transcribe(audio).duration)
+            del model, stream
+    assert outcomes == {"refused", 1.3}
 
 
 @pytest.mark.parametrize(

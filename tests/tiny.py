@@ -2,15 +2,9 @@
 
 import io
 import json
-import pickle
-import sys
 import tarfile
-import types
-import zipfile
-from collections import OrderedDict
 from dataclasses import dataclass
 from functools import cached_property
-from unittest import mock
 
 import numpy as np
 import sentencepiece
@@ -18,8 +12,11 @@ import yaml
 from safetensors.numpy import save_file
 
 import reference
+from torch_formats import torch_zip
 
 RATE = 16000
+PROMPTS = {"en-US": 0, "en": 0, "de-DE": 9, "auto": 101}
+MODULES = "nemo.collections.asr.modules."
 _CORPUS = ["the quick, brown fox - it's over. a lazy dog? ¿qué más? - yes, no."] * 20
 
 
@@ -70,6 +67,18 @@ class Tiny:
     xscaling: bool = False
     blank_bias: float = 2.0
     seed: int = 0
+    lstm_layers: int = 2
+    extra_pieces: tuple[str, ...] = ()
+    contexts: tuple[tuple[int, int], ...] = ()  # These make it cache-aware.
+    local: int = 0
+    global_tokens: int = 0
+    global_spacing: int = 1
+    global_separate: bool = False
+    prompt: bool = False
+
+    @property
+    def pieces(self):
+        return [*PIECES, *self.extra_pieces]
 
     @property
     def durations(self):
@@ -81,22 +90,32 @@ class Tiny:
 
     @cached_property
     def weights(self):
-        maker = _Weights(self.seed)
+        maker, blank = Weights(self.seed), len(self.pieces)
         maker["preprocessor.featurizer.window"] = np.hanning(400)
         maker["preprocessor.featurizer.fb"] = reference.mel_filters(self.mels)[None]
         maker.layer("encoder.pre_encode.conv.0", self.channels, 1, 3, 3)
+        if self.contexts:  # Features that are not normalised have an offset, which would drown the signal.
+            stem = maker["encoder.pre_encode.conv.0.weight"]
+            stem -= stem.mean((2, 3), keepdims=True)
+        bins = self.mels
+        for _ in range(self.factor.bit_length() - 1):
+            bins = bins // 2 + 1 if self.contexts else -(-bins // 2)
         for index in range(2, 3 * self.factor.bit_length() - 5, 3):
             maker.layer(f"encoder.pre_encode.conv.{index}", self.channels, 1, 3, 3)
             maker.layer(f"encoder.pre_encode.conv.{index + 1}", self.channels, self.channels, 1, 1)
-        maker.layer("encoder.pre_encode.out", self.width, self.channels * -(-self.mels // self.factor), gain=4)
+        maker.layer("encoder.pre_encode.out", self.width, self.channels * bins, gain=4)
         for layer in range(self.layers):
             self._add_layer(maker, f"encoder.layers.{layer}")
         if "ctc" in self.heads:
-            maker.layer(self.ctc_name, len(PIECES) + 1, self.width, 1, gain=3)
-            maker[self.ctc_name + ".bias"][len(PIECES)] += 2 * self.blank_bias
+            maker.layer(self.ctc_name, blank + 1, self.width, 1, gain=3)
+            maker[self.ctc_name + ".bias"][blank] += 2 * self.blank_bias
         if self.heads != ("ctc",):
             self._add_transducer(maker)
-        return {name: values.astype(np.float32) for name, values in maker.items()}
+        if self.prompt:
+            maker.layer("prompt_kernel.0", 2 * self.width, self.width + 128, gain=2)
+            maker["prompt_kernel.0.weight"][:, self.width :] *= self.width**0.5 / 2
+            maker.layer("prompt_kernel.2", self.width, 2 * self.width, gain=1.5)
+        return maker.floats()
 
     def _add_layer(self, maker, prefix):
         width, bias = self.width, self.biases
@@ -107,62 +126,110 @@ class Tiny:
             maker.layer(f"{prefix}.{name}.linear2", width, self.hidden, bias=bias)
         for name in ("q", "k", "v", "out", "pos"):
             maker.layer(f"{prefix}.self_attn.linear_{name}", width, width, bias=bias and name != "pos")
+        for name in "qkv" if self.global_separate else "":
+            maker.layer(f"{prefix}.self_attn.global_{name}", width, width, bias=bias)
         for name in "uv":
             maker.noise(f"{prefix}.self_attn.pos_bias_{name}", 0.5, self.attention_heads, width // self.attention_heads)
         maker.layer(f"{prefix}.conv.pointwise_conv1", 2 * width, width, 1, bias=bias)
         maker.layer(f"{prefix}.conv.depthwise_conv", width, 1, self.taps, bias=bias)
         maker.layer(f"{prefix}.conv.pointwise_conv2", width, width, 1, bias=bias)
         maker.norm(f"{prefix}.conv.batch_norm", width)
-        maker.noise(f"{prefix}.conv.batch_norm.running_mean", 0.2, width)
-        maker[f"{prefix}.conv.batch_norm.running_var"] = maker.random.uniform(0.5, 2, width)
+        if not self.contexts:
+            maker.statistics(f"{prefix}.conv.batch_norm", width)
+        # At full strength, many random layers would make all frames alike.
+        for name in ("feed_forward1.linear2", "self_attn.linear_out", "conv.pointwise_conv2", "feed_forward2.linear2"):
+            maker[f"{prefix}.{name}.weight"] *= min(1, 2 / self.layers) ** 0.5
 
     def _add_transducer(self, maker):
-        size = self.prediction
-        maker.noise("decoder.prediction.embed.weight", 2, len(PIECES) + 1, size)
+        size, blank = self.prediction, len(self.pieces)
+        maker.noise("decoder.prediction.embed.weight", 2, blank + 1, size)
         maker["decoder.prediction.embed.weight"][-1] = 0
-        for suffix in ("ih_l0", "hh_l0", "ih_l1", "hh_l1"):
+        for suffix in (f"{side}_l{layer}" for layer in range(self.lstm_layers) for side in ("ih", "hh")):
             maker.noise(f"decoder.prediction.dec_rnn.lstm.weight_{suffix}", 2 * size**-0.5, 4 * size, size)
             maker.noise(f"decoder.prediction.dec_rnn.lstm.bias_{suffix}", 0.1, 4 * size)
         maker.layer("joint.enc", size, self.width)
         maker.layer("joint.pred", size, size, gain=3)
-        maker.layer("joint.joint_net.2", len(PIECES) + 1 + len(self.durations), size, gain=2)
+        maker.layer("joint.joint_net.2", blank + 1 + len(self.durations), size, gain=2)
         maker["joint.joint_net.2.weight"] -= maker["joint.joint_net.2.weight"].mean(axis=1, keepdims=True)
-        maker["joint.joint_net.2.bias"][len(PIECES)] += self.blank_bias
+        maker["joint.joint_net.2.bias"][blank] += self.blank_bias
         maker["joint.joint_net.2.bias"][[i for i, piece in enumerate(PIECES) if piece.startswith("▁")]] += 1.5
 
     def nemo_config(self):
-        encoder = {
-            "_target_": "nemo.collections.asr.modules.ConformerEncoder",
+        front_end = {"window_size": 0.025, "window_stride": 0.01, "features": self.mels, "n_fft": 512}
+        config = {
+            "sample_rate": RATE,
+            "preprocessor": preprocessor_config(front_end | ({"normalize": "NA"} if self.contexts else {})),
+            "tokenizer": {
+                "type": "bpe",
+                "dir": None,
+                "model_path": "nemo:0123_tokenizer.model",
+                "vocab_path": "nemo:0123_vocab.txt",
+                "spe_tokenizer_vocab": "nemo:0123_vocab.txt",
+            },
+            "encoder": self._encoder_config(),
+        }
+        ctc = ctc_config(self.width, self.pieces)
+        if self.heads == ("ctc",):
+            return config | {"target": "nemo.collections.asr.models.EncDecCTCModelBPE", "decoder": ctc}
+        config |= self._transducer_config()
+        if "ctc" in self.heads:
+            config["target"] = "nemo.collections.asr.models.EncDecHybridRNNTCTCBPEModel"
+            config["aux_ctc"] = {"decoder": ctc, "decoding": {"strategy": "greedy_batch"}}
+        if self.prompt:
+            config["target"] = "nemo.collections.asr.models.rnnt_bpe_models_prompt.EncDecRNNTBPEModelWithPrompt"
+            config["model_defaults"] |= {"initialize_prompt_feature": True, "prompt_dictionary": PROMPTS}
+        return config
+
+    def _encoder_config(self):
+        config = {
+            "_target_": MODULES + "ConformerEncoder",
+            "feat_in": self.mels,
             "d_model": self.width,
             "n_layers": self.layers,
             "n_heads": self.attention_heads,
-            "ff_expansion_factor": self.hidden / self.width,
+            "ff_expansion_factor": self.hidden / self.width if self.hidden % self.width else self.hidden // self.width,
             "conv_kernel_size": self.taps,
             "subsampling": "dw_striding",
             "subsampling_factor": self.factor,
             "subsampling_conv_channels": self.channels,
             "xscaling": self.xscaling,
+            "use_bias": self.biases,
         }
-        return {
-            "preprocessor": {"window_size": 0.025, "window_stride": 0.01, "features": self.mels, "n_fft": 512},
-            "tokenizer": {"type": "bpe", "model_path": "nemo:0123_tokenizer.model"},
-            "encoder": encoder,
-            "decoding": {"durations": self.durations},
+        if self.contexts:
+            sizes = [list(pair) for pair in self.contexts]
+            config |= {"att_context_style": "chunked_limited", "att_context_size": sizes if sizes[1:] else sizes[0]}
+            config |= {"causal_downsampling": True, "conv_context_size": "causal", "conv_norm_type": "layer_norm"}
+        if self.local:
+            config |= {"self_attention_model": "rel_pos_local_attn", "att_context_size": [self.local] * 2}
+            config |= {"global_tokens": self.global_tokens, "global_tokens_spacing": self.global_spacing}
+            config |= {"global_attn_separate": self.global_separate}
+        return config
+
+    def _transducer_config(self):
+        size = self.prediction
+        config = {
+            "target": "nemo.collections.asr.models.EncDecRNNTBPEModel",
+            "model_defaults": {"enc_hidden": self.width, "pred_hidden": size, "joint_hidden": size},
+            "decoder": {
+                "_target_": MODULES + "RNNTDecoder",
+                "prednet": {"pred_hidden": size, "pred_rnn_layers": self.lstm_layers},
+            },
+            "joint": {
+                "_target_": MODULES + "RNNTJoint",
+                "jointnet": {"joint_hidden": size, "activation": "relu", "dropout": 0.2},
+                "num_extra_outputs": len(self.durations),
+            },
+            "decoding": {"strategy": "greedy_batch", "greedy": {"max_symbols": 10}},
         }
+        if self.durations:
+            config["decoding"] |= {"model_type": "tdt", "durations": self.durations}
+            config["loss"] = {"loss_name": "tdt", "tdt_kwargs": {"durations": self.durations}}
+        return config
 
     def save_nemo(self, path, *, config=None, weights=None, mode="w", members=()):
-        files = {
-            "./model_weights.ckpt": weights or torch_zip(self.weights),
-            "./0123_tokenizer.model": TOKENIZER_MODEL,
-            "./model_config.yaml": yaml.safe_dump(config or self.nemo_config()).encode(),
-            **dict(members),
-        }
-        with tarfile.open(path, mode) as archive:
-            for name, data in files.items():
-                member = tarfile.TarInfo(name)
-                member.size = len(data)
-                archive.addfile(member, io.BytesIO(data))
-        return path
+        tokenizer = TOKENIZER_MODEL + b"".join(map(_user_defined_piece, self.extra_pieces))
+        files = {"./0123_tokenizer.model": tokenizer, "./0123_vocab.txt": b"", **dict(members)}
+        return save_archive(path, config or self.nemo_config(), weights or torch_zip(self.weights), files, mode)
 
     def save_transformers(self, folder, dtype=np.float32):
         folder.mkdir(parents=True, exist_ok=True)
@@ -176,7 +243,20 @@ class Tiny:
             "subsampling_conv_channels": self.channels,
             "scale_input": self.xscaling,
         }
-        config = {"model_type": f"parakeet_{self.heads[0]}", "encoder_config": encoder, "vocab_size": len(PIECES) + 1}
+        config = {
+            "model_type": f"parakeet_{self.heads[0]}",
+            "encoder_config": encoder,
+            "vocab_size": len(self.pieces) + 1,
+        }
+        processor = {}
+        if self.contexts:
+            config["model_type"] = "nemotron3_5_asr" if self.prompt else "nemotron_asr_streaming"
+            encoder |= {"sliding_window": self.contexts[0][0] + 1, "default_num_lookahead_tokens": self.contexts[0][1]}
+            processor["supported_num_lookahead_tokens"] = sorted(right for _, right in self.contexts)
+        if self.prompt:
+            config["default_prompt_id"], processor["prompt_dictionary"] = PROMPTS["auto"], PROMPTS
+        vocabulary = dict(sorted((piece, index) for index, piece in enumerate(PIECES)))
+        added = [{"id": index, "content": piece} for index, piece in enumerate(self.extra_pieces, len(PIECES))]
         extractor = {
             "sampling_rate": RATE,
             "feature_size": self.mels,
@@ -186,18 +266,20 @@ class Tiny:
         }
         for name, content in {
             "config.json": config | {"durations": self.durations},
-            "processor_config.json": {"feature_extractor": extractor | {"preemphasis": 0.97}},
-            "tokenizer.json": {"model": {"vocab": dict(sorted((piece, index) for index, piece in enumerate(PIECES)))}},
+            "processor_config.json": processor | {"feature_extractor": extractor | {"preemphasis": 0.97}},
+            "tokenizer.json": {"model": {"vocab": vocabulary}, "added_tokens": added},
         }.items():
             (folder / name).write_text(json.dumps(content))
-        tensors = {_transformers_name(name): values.astype(dtype) for name, values in self.weights.items()}
+        tensors = {
+            _transformers_name(name, self.contexts): values.astype(dtype) for name, values in self.weights.items()
+        }
         save_file(
             {name: values for name, values in tensors.items() if "featurizer" not in name}, folder / "model.safetensors"
         )
         return folder
 
 
-class _Weights(dict):
+class Weights(dict):
     def __init__(self, seed):
         super().__init__()
         self.random = np.random.default_rng(seed)
@@ -214,9 +296,45 @@ class _Weights(dict):
         self[name + ".weight"] = self.random.uniform(0.7, 1.3, width)
         self.noise(name + ".bias", 0.1, width)
 
+    def statistics(self, name, width):
+        self.noise(name + ".running_mean", 0.2, width)
+        self[name + ".running_var"] = self.random.uniform(0.5, 2, width)
 
-def _transformers_name(name):
+    def floats(self):
+        return {name: np.asarray(values, np.float32) for name, values in self.items()}
+
+
+def _user_defined_piece(piece):
+    """Protocol buffers add to a list by concatenation."""
+    entry = bytes([0x0A, len(piece.encode())]) + piece.encode() + bytes([0x18, 4])
+    return bytes([0x0A, len(entry)]) + entry
+
+
+def preprocessor_config(settings):
+    return {"_target_": MODULES + "AudioToMelSpectrogramPreprocessor", "dither": 0.0, "pad_to": 0} | settings
+
+
+def ctc_config(width, pieces):
+    return {"_target_": MODULES + "ConvASRDecoder", "feat_in": width, "num_classes": len(pieces), "vocabulary": pieces}
+
+
+def save_archive(path, config, weights, files=(), mode="w"):
+    members = {"./model_weights.ckpt": weights, "./model_config.yaml": yaml.safe_dump(config).encode(), **dict(files)}
+    with tarfile.open(path, mode) as archive:
+        for name, data in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+    return path
+
+
+def _transformers_name(name, cache_aware):
+    stages = ["conv_in", *(f"layers.{stage}.{kind}wise_conv" for stage in (0, 1) for kind in ("depth", "point"))]
+    nemotron = [(f"pre_encode.conv.{n}", f"subsampling.{stage}") for n, stage in zip("02356", stages, strict=True)]
     for ours, theirs in [
+        *(nemotron if cache_aware else []),
+        ("prompt_kernel.0", "prompt_projector.linear_1"),
+        ("prompt_kernel.2", "prompt_projector.linear_2"),
         ("pre_encode.conv", "subsampling.layers"),
         ("pre_encode.out", "subsampling.linear"),
         ("batch_norm", "norm"),
@@ -233,32 +351,3 @@ def _transformers_name(name):
     ]:
         name = name.replace(ours, theirs)
     return name
-
-
-def torch_zip(weights, *, extra_offset=0, index=None):
-    """What torch.save writes. All tensors share one storage, and matrices lie in it transposed."""
-    torch, utils = types.ModuleType("torch"), types.ModuleType("torch._utils")
-    torch.FloatStorage = type("FloatStorage", (), {"__module__": "torch"})
-    rebuild = type("_rebuild_tensor_v2", (), {"__module__": "torch._utils"})
-    vars(utils)["_rebuild_tensor_v2"] = rebuild
-    storage = io.BytesIO()
-
-    class Pickler(pickle.Pickler):
-        def persistent_id(self, value):
-            return ("storage", torch.FloatStorage, "0", "cpu", 0) if value is storage else None
-
-        def reducer_override(self, value):
-            if not isinstance(value, np.ndarray):
-                return NotImplemented
-            offset = storage.tell() // 4 + extra_offset
-            storage.write(value.tobytes("F"))
-            strides = tuple(stride // 4 for stride in np.asfortranarray(value).strides)
-            return rebuild, (storage, offset, value.shape, strides, False, OrderedDict())
-
-    pickled, archive = io.BytesIO(), io.BytesIO()
-    with mock.patch.dict(sys.modules, {"torch": torch, "torch._utils": utils}):
-        Pickler(pickled, 2).dump(OrderedDict(weights))
-    with zipfile.ZipFile(archive, "w") as members:
-        members.writestr("model_weights/data.pkl", index or pickled.getvalue())
-        members.writestr("model_weights/data/0", storage.getvalue())
-    return archive.getvalue()

@@ -14,6 +14,31 @@ void append(std::string& text, const Piece& piece) {
   text.append(piece.text, text.empty() && !piece.is_markup && is_spaced(piece) ? 1 : 0);
 }
 
+// NeMo has other rules for a model of single characters. Only a SentencePiece vocabulary holds markup: `<unk>`.
+bool spells_characters(const Model& model) {
+  return std::none_of(model.vocabulary.begin(), model.vocabulary.end(), [](auto& piece) { return piece.is_markup; });
+}
+
+// Takes one word for each character. Spaces part words and take no time, unless a mark follows them.
+Words joined_characters(const Model& model, Words characters) {
+  Words words;
+  size_t spaces = 0;
+  for (Word& character : characters) {
+    Token& token = character.tokens.front();
+    const bool is_space = token.text == " ";
+    const bool is_mark = model.vocabulary[token.id].is_mark;
+    const bool follows_word = !words.empty() && !words.back().text.empty();
+    if (words.empty() || (follows_word && spaces > 0 && !is_space && !is_mark)) words.emplace_back();
+    Word& word = words.back();
+    if (is_space && follows_word) token.start = token.end = word.end();
+    if (is_mark && spaces > 0) word.text.append(spaces - 1, ' ');
+    if (!is_space) word.text += token.text;
+    spaces = is_space ? spaces + 1 : 0;
+    word.tokens.push_back(std::move(token));
+  }
+  return words;
+}
+
 // A mark between a space and the next letter belongs to that word: a minus, an apostrophe, a Spanish question's start.
 bool is_opening_mark(const Piece& piece, bool follows_space, const Piece* next) {
   const std::string mark = piece.text.substr(is_spaced(piece) ? 1 : 0);
@@ -60,6 +85,7 @@ Words nemo_words(const SearchRules& rules, const Emissions& emissions) {
   const Model& model = rules.model;
   const int64_t step = model.frame_samples();
   const bool has_durations = rules.transducer && !rules.transducer->durations().empty();
+  const bool spells = spells_characters(model);
   Words words;
   const Emission* previous = nullptr;
   for (const Emission& emission : emissions) {
@@ -73,22 +99,27 @@ Words nemo_words(const SearchRules& rules, const Emissions& emissions) {
     } else if (has_durations && previous && piece.is_mark) {
       token.start = token.end = words.back().end();
     }
-    if (words.empty() || piece.opens_word) words.emplace_back();
+    if (words.empty() || piece.opens_word || spells) words.emplace_back();
     append(words.back().text, piece);
     words.back().tokens.push_back(std::move(token));
     previous = &emission;
   }
-  return words;
+  return spells ? joined_characters(model, std::move(words)) : words;
 }
 
 std::string nemo_text(const Model& model, const Emissions& emissions) {
+  const bool spells = spells_characters(model);
   std::string text;
   for (const Emission& emission : emissions) {
     const Piece& piece = model.vocabulary[emission.id];
     // One space before a punctuation mark goes, whichever piece it came with.
     const size_t mark = text.size() + piece.text.find_first_not_of(' ');
     const bool follows_text = !text.empty();
-    append(text, piece);
+    if (spells) {
+      text += piece.text;
+    } else {
+      append(text, piece);
+    }
     if (piece.starts_with_mark && follows_text && text[mark - 1] == ' ') text.erase(mark - 1, 1);
   }
   return text;

@@ -1,6 +1,6 @@
 """Fetches checkpoints from the Hugging Face Hub."""
 
-from fnmatch import fnmatch
+import fnmatch
 from pathlib import Path
 
 import huggingface_hub
@@ -10,6 +10,7 @@ from parakeet_cpp import cache
 from parakeet_cpp.convert.transformers import check_model_type
 from parakeet_cpp.errors import MissingFileError, ModelError, ParakeetError, StorageError
 
+# In the order of downloading. Not every repository has a processor config.
 _TRANSFORMERS_FILES = ("config.json", "*processor_config.json", "tokenizer.json", "model*.safetensors")
 
 
@@ -31,7 +32,10 @@ def _already_downloaded(repository: str) -> Path | None:
     """Look in our downloads, and in the cache that other programs share."""
     for folder in (cache.downloads_folder(), None):
         weights = huggingface_hub.try_to_load_from_cache(repository, "model.safetensors", folder)
-        if isinstance(weights, str) and all(any(Path(weights).parent.glob(name)) for name in _TRANSFORMERS_FILES):
+        # We fetch the weights last, but another program may have fetched nothing else.
+        if isinstance(weights, str) and (
+            folder or all(any(Path(weights).parent.glob(name)) for name in _TRANSFORMERS_FILES)
+        ):
             return Path(weights).parent
         archive = huggingface_hub.try_to_load_from_cache(repository, f"{Path(repository).name}.nemo", folder)
         if isinstance(archive, str):
@@ -46,13 +50,12 @@ def _fetch(repository: str) -> Path:
     def fetch(name: str) -> Path:
         return Path(huggingface_hub.hf_hub_download(repository, name, cache_dir=cache.downloads_folder()))
 
-    wanted = [[name for name in names if fnmatch(name, pattern)] for pattern in _TRANSFORMERS_FILES]
-    if all(wanted):
+    configs, processors, tokenizers, weights = (fnmatch.filter(names, pattern) for pattern in _TRANSFORMERS_FILES)
+    if configs and tokenizers and weights:
         config = fetch("config.json")
         check_model_type(config)  # Before gigabytes of weights.
-        for group in wanted[1:]:
-            for name in group:
-                fetch(name)
+        for name in (*processors, *tokenizers, *weights):
+            fetch(name)
         return config.parent
     archives = [name for name in names if name.endswith(".nemo")]
     if (own := f"{Path(repository).name}.nemo") in archives:

@@ -25,6 +25,8 @@ from parakeet_cpp.errors import MissingFileError, ModelError
 
 _CACHE_AWARE_TYPES = ("nemotron_asr_streaming", "nemotron3_5_asr")
 _MODEL_TYPES = ("parakeet_ctc", "parakeet_rnnt", "parakeet_tdt", *_CACHE_AWARE_TYPES)
+# For a folder without a processor config.
+_USUAL_EXTRACTOR = {"sampling_rate": 16000, "n_fft": 512, "win_length": 400, "hop_length": 160, "preemphasis": 0.97}
 _ENCODER: dict[str, list[object]] = {
     "hidden_act": ["silu"],
     "subsampler_hidden_act": ["relu"],
@@ -67,15 +69,16 @@ def check_model_type(config_path: Path) -> None:
 
 
 def open_transformers(folder: Path) -> Checkpoint:
-    """Open a folder with a config, a processor config, a tokenizer and safetensors."""
-    check_model_type(_first_present(folder, "config.json"))
+    """Open a folder with a config, a tokenizer, safetensors and usually a processor config."""
+    check_model_type(_existing(folder, "config.json"))
     config = _read_json(folder, "config.json")
-    processor = _read_json(folder, "processor_config.json", "preprocessor_config.json")
+    processor = _optional_json(folder, "processor_config.json")
     tensors = _tensors(folder)
     with parsing("tokenizer.json"):
         pieces = _pieces(_read_json(folder, "tokenizer.json"))
     with parsing("the config"):
-        extractor = processor.get("feature_extractor") or _read_json(folder, "preprocessor_config.json")
+        usual = _USUAL_EXTRACTOR | {"feature_size": config["encoder_config"].get("num_mel_bins", 80)}
+        extractor = usual | (processor.get("feature_extractor") or _optional_json(folder, "preprocessor_config.json"))
         settings = _front_end(extractor) | _encoder(config["encoder_config"])
         settings |= head_settings(
             tensors,
@@ -107,17 +110,20 @@ def slaney_filters(mels: int, fft_size: int, rate: int) -> NDArray[np.float64]:
     return np.array([np.interp(bins, corner, [0, 2 / (corner[2] - corner[0]), 0]) for corner in triangles])
 
 
-def _first_present(folder: Path, *names: str) -> Path:
-    for name in names:
-        if (folder / name).is_file():
-            return folder / name
-    raise MissingFileError(f"the folder has no {' or '.join(names)}")
+def _existing(folder: Path, name: str) -> Path:
+    if not (folder / name).is_file():
+        raise MissingFileError(f"the folder has no {name}")
+    return folder / name
 
 
-def _read_json(folder: Path, *names: str) -> Any:  # noqa: ANN401
-    path = _first_present(folder, *names)
+def _read_json(folder: Path, name: str) -> Any:  # noqa: ANN401
+    path = _existing(folder, name)
     with parsing(path.name):
         return json.loads(path.read_bytes())
+
+
+def _optional_json(folder: Path, name: str) -> Any:  # noqa: ANN401
+    return _read_json(folder, name) if (folder / name).is_file() else {}
 
 
 def _pieces(tokenizer: dict[str, Any]) -> list[str]:
@@ -129,7 +135,7 @@ def _pieces(tokenizer: dict[str, Any]) -> list[str]:
 
 def _tensors(folder: Path) -> dict[str, Tensor]:
     tensors = {}
-    for path in sorted(folder.glob("model-*-of-*.safetensors")) or [_first_present(folder, "model.safetensors")]:
+    for path in sorted(folder.glob("model-*-of-*.safetensors")) or [_existing(folder, "model.safetensors")]:
         with parsing(path.name), safe_open(path, "numpy") as file:
             for stored in file.keys():  # noqa: SIM118
                 name = stored
