@@ -1,18 +1,26 @@
 #include "base/platform.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <climits>
+#include <filesystem>
 #include <fstream>
+#include <memory>
 #include <new>
 #include <system_error>
 #include <thread>
 
+#ifdef _WIN32
+#ifndef NOMINMAX
+#define NOMINMAX
+#endif
+#include <windows.h>
+#else
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#endif
 #ifdef __linux__
 #include <sched.h>
 #include <sys/auxv.h>
@@ -54,6 +62,38 @@ int cgroup_limit(const std::string& root) {
 
 }  // namespace
 
+#ifdef _WIN32
+
+MappedFile::MappedFile(const std::string& path) {
+  using Handle = std::unique_ptr<void, decltype(&CloseHandle)>;
+  const auto fail = [] {
+    const DWORD cause = GetLastError();
+    if (cause == ERROR_NOT_ENOUGH_MEMORY || cause == ERROR_COMMITMENT_LIMIT) throw std::bad_alloc();
+    throw ModelError(std::system_category().message(static_cast<int>(cause)));
+  };
+  HANDLE opened = CreateFileW(std::filesystem::u8path(path).c_str(), GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_DELETE,
+                              nullptr, OPEN_EXISTING, FILE_ATTRIBUTE_NORMAL, nullptr);
+  if (opened == INVALID_HANDLE_VALUE) fail();
+  const Handle file(opened, CloseHandle);
+  LARGE_INTEGER size{};
+  if (GetFileType(opened) != FILE_TYPE_DISK || !GetFileSizeEx(opened, &size)) throw ModelError("not a regular file");
+  if (size.QuadPart == 0) throw ModelError("the file is empty");
+  size_ = size.QuadPart;
+  const Handle mapping(CreateFileMappingW(opened, nullptr, PAGE_READONLY, 0, 0, nullptr), CloseHandle);
+  if (!mapping) fail();
+  data_ = static_cast<uint8_t*>(MapViewOfFile(mapping.get(), FILE_MAP_READ, 0, 0, 0));
+  if (!data_) fail();
+}
+
+MappedFile::~MappedFile() { UnmapViewOfFile(data_); }
+
+// Unlocking pages that are not locked takes them out of the working set.
+void release_mapped_pages(const void* data, size_t size) { VirtualUnlock(const_cast<void*>(data), size); }
+
+int64_t process_id() { return GetCurrentProcessId(); }
+
+#else
+
 MappedFile::MappedFile(const std::string& path) {
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) throw ModelError(std::generic_category().message(errno));
@@ -81,16 +121,24 @@ void release_mapped_pages(const void* data, size_t size) {
   madvise(const_cast<char*>(static_cast<const char*>(data)) - lead, size + lead, MADV_DONTNEED);
 }
 
+int64_t process_id() { return getpid(); }
+
+#endif
+
 CpuFeatures cpu_features() {
   CpuFeatures features;
 #if defined(__x86_64__)
-  // The builtin also asks whether the system saves the registers, but older compilers lack some of its names.
+  // __builtin_cpu_supports needs a library that Clang does not link on Windows.
+  const auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
+  constexpr unsigned kAvxRegisters = 0x06, kAvx512Registers = 0xE6, kAvxVnni = 1U << 4;
   unsigned a = 0, b = 0, c = 0, d = 0;
-  const bool f16c = __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C);
-  features.avx2 = f16c && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  features.avx_vnni = features.avx2 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && (a & (1U << 4));
-  features.avx512_vnni = features.avx2 && __builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512bw") &&
-                         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  if (!__get_cpuid(1, &a, &b, &c, &d) || !has(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C)) return features;
+  unsigned saved = 0;  // The registers that the system saves for each thread.
+  asm volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
+  features.avx2 = has(saved, kAvxRegisters) && __get_cpuid_count(7, 0, &a, &b, &c, &d) && has(b, bit_AVX2);
+  features.avx512_vnni = features.avx2 && has(saved, kAvx512Registers) && has(c, bit_AVX512VNNI) &&
+                         has(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL);
+  features.avx_vnni = features.avx2 && __get_cpuid_count(7, 1, &a, &b, &c, &d) && has(a, kAvxVnni);
 #elif defined(__aarch64__) && defined(__linux__)
   features.neon_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 #elif defined(__aarch64__) && defined(__APPLE__)
@@ -107,8 +155,6 @@ int usable_processors(const std::string& root) {
 #endif
   return std::max(1, std::min(count, cgroup_limit(root)));
 }
-
-int64_t process_id() { return getpid(); }
 
 void spin_pause() {
 #if defined(__x86_64__)
