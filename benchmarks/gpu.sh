@@ -7,5 +7,6 @@ cd "$(dirname "$0")/.."
 python3 -m pip install --quiet --no-index --no-deps --no-build-isolation --upgrade --target build/gpu/site . \
   -C build-dir=build/gpu/cmake -C cmake.define.PARAKEET_CUDA=ON -C cmake.define.CMAKE_CUDA_ARCHITECTURES=native
 export PYTHONPATH="$PWD/build/gpu/site:$PWD/tests${PYTHONPATH:+:$PYTHONPATH}"
-python3 -m pytest --quiet --tb=short tests/test_encoder.py -k cuda
+PARAKEET_EXPECTED_DEVICE=cuda:0 python3 -m pytest --quiet --tb=short tests/test_{devices,encoder}.py \
+  -k '(cuda or promised or auto) and not real_weights'
 python3 benchmarks/gpu.py build/gpu

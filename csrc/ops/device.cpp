@@ -18,6 +18,27 @@ struct Gpu {
   ggml_backend_dev_t handle;
 };
 
+// "cuda", "vulkan", "metal" or "cpu".
+std::string kind_of(ggml_backend_dev_t device) {
+  std::string kind = ggml_backend_reg_name(ggml_backend_dev_backend_reg(device));
+  for (char& letter : kind) letter = static_cast<char>(std::tolower(letter));
+  return kind == "mtl" ? "metal" : kind;
+}
+
+// Once GGML_VK_VISIBLE_DEVICES reveals one, only its name tells it from a GPU.
+bool is_software_renderer(const std::string& description) {
+  const auto names = {"llvmpipe", "SwiftShader", "Microsoft Basic Render"};
+  return std::any_of(names.begin(), names.end(),
+                     [&](const char* name) { return description.find(name) != std::string::npos; });
+}
+
+// CUDA sums in single precision only with bf16, which few other GPUs have matrix units for.
+ggml_type narrow_type(ggml_backend_t backend) {
+  const std::string kind = kind_of(ggml_backend_get_device(backend));
+  return kind == "vulkan" || kind == "metal" ? GGML_TYPE_F16 : GGML_TYPE_BF16;
+}
+
+// Discrete ones come first.
 std::vector<Gpu> find_gpus() {
   silence_ggml();
   std::vector<Gpu> gpus;
@@ -26,15 +47,16 @@ std::vector<Gpu> find_gpus() {
   if (first_user != process_id()) return gpus;
   for (size_t backend = 0; backend < ggml_backend_reg_count(); ++backend) {
     ggml_backend_reg_t registry = ggml_backend_reg_get(backend);
-    std::string kind = ggml_backend_reg_name(registry);
-    for (char& letter : kind) letter = static_cast<char>(std::tolower(letter));
     for (size_t index = 0; index < ggml_backend_reg_dev_count(registry); ++index) {
       ggml_backend_dev_t handle = ggml_backend_reg_dev_get(registry, index);
       const auto type = ggml_backend_dev_type(handle);
       if (type != GGML_BACKEND_DEVICE_TYPE_GPU && type != GGML_BACKEND_DEVICE_TYPE_IGPU) continue;
-      gpus.push_back({{concat(kind, ":", index), ggml_backend_dev_description(handle)}, handle});
+      gpus.push_back({{concat(kind_of(handle), ":", index), ggml_backend_dev_description(handle)}, handle});
     }
   }
+  std::stable_partition(gpus.begin(), gpus.end(), [](const Gpu& gpu) {
+    return ggml_backend_dev_type(gpu.handle) == GGML_BACKEND_DEVICE_TYPE_GPU;
+  });
   return gpus;
 }
 
@@ -51,7 +73,8 @@ std::unique_ptr<Device> Device::open(const std::string& name) {
   if (name == kReference) return std::make_unique<Device>(name, GraphRunner::on_one_cpu_thread());
   std::string present = "cpu";
   for (const Gpu& gpu : find_gpus()) {
-    if (name == "auto" || name == gpu.info.name || name + ":0" == gpu.info.name) {
+    const bool is_named = name == gpu.info.name || name == kind_of(gpu.handle);
+    if (is_named || (name == "auto" && !is_software_renderer(gpu.info.description))) {
       return std::make_unique<Device>(gpu.info.name,
                                       GraphRunner(ggml_backend_ptr(ggml_backend_dev_init(gpu.handle, nullptr))));
     }
@@ -90,11 +113,11 @@ ggml_tensor* Device::floats(const float* values, int64_t width, int64_t rows) {
                   [&](uint8_t* bytes) { std::memcpy(bytes, values, width * rows * sizeof(float)); });
 }
 
-// Tensor cores are fastest on 16-bit floats, and only with bf16 does ggml let them sum in single precision.
+// Tensor cores are fastest on 16-bit floats.
 ggml_tensor* Device::weights(const Linear& linear, ThreadPool& pool) {
   const Matrix& first = linear.matrices.front();
   const bool wide = first.format == WeightFormat::kF32;
-  const ggml_type type = wide ? GGML_TYPE_F32 : GGML_TYPE_BF16;
+  const ggml_type type = wide ? GGML_TYPE_F32 : narrow_type(runner_.backend());
   const size_t row_bytes = ggml_row_size(type, first.inputs);
   return constant(first.data, type, first.inputs, linear.outputs(), [&](uint8_t* bytes) {
     for (const Matrix& matrix : linear.matrices) {

@@ -50,7 +50,9 @@ void GraphRunner::run(ggml_tensor* output, const std::function<void()>& fill_inp
   if (output->view_src) ggml_set_output(output->view_src);
   ggml_build_forward_expand(graph, output);
   for (int index = 0; index < ggml_graph_n_nodes(graph); ++index) {
-    const ggml_tensor* node = ggml_graph_node(graph, index);
+    ggml_tensor* node = ggml_graph_node(graph, index);
+    // Vulkan would otherwise keep the sums in 16 bits too.
+    if (node->op == GGML_OP_MUL_MAT && node->src[0]->type == GGML_TYPE_F16) ggml_prec_set_acc(node, GGML_PREC_F32);
     if (!ggml_backend_supports_op(backend(), node)) {
       throw OptionError(ggml_backend_name(backend()), " cannot run this model: it lacks ", ggml_op_desc(node));
     }
