@@ -1,6 +1,13 @@
 include(CheckCXXCompilerFlag)
 find_package(Threads REQUIRED)
 
+if(MSVC)
+  message(FATAL_ERROR "The kernels use GCC's vector extensions. Set CC=clang, CXX=clang++ and CMAKE_GENERATOR=Ninja.")
+endif()
+if(WIN32)
+  add_compile_definitions(_CRT_SECURE_NO_WARNINGS)
+endif()
+
 # Multiply-adds are fused only where the source says so, which makes a row's result independent of its tile.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
 
@@ -57,6 +64,10 @@ if(PARAKEET_PYTHON)
   target_link_libraries(_native PRIVATE parakeet_engine)
   if(NOT APPLE AND NOT WIN32)
     target_link_options(_native PRIVATE -Wl,--exclude-libs,ALL)
+  endif()
+  if(PARAKEET_CUDA)
+    # CUDA's libraries come from NVIDIA's packages beside ours, or else from the toolkit that built it.
+    set_target_properties(_native PROPERTIES INSTALL_RPATH "$ORIGIN/../nvidia/cu13/lib" INSTALL_RPATH_USE_LINK_PATH ON)
   endif()
   install(TARGETS _native DESTINATION parakeet_cpp)
 endif()
