@@ -31,7 +31,8 @@ def sized(tiny: Tiny, width: int, layers: int, vocabulary: int = 1024) -> Tiny:
     count = vocabulary - len(tiny.pieces)
     fillers = tuple("\u2581" * (index % 2) + f"w{index}" for index in range(count))
     sizes = {"width": width, "hidden": 4 * width, "layers": layers, "attention_heads": 8, "channels": 256}
-    return replace(tiny, **sizes, prediction=640, extra_pieces=fillers + tiny.extra_pieces, blank_bias=4)
+    blank_bias = 0 if tiny.durations else 11 if tiny.prompt else 4  # Some tokens, but not ten on every frame.
+    return replace(tiny, **sizes, prediction=640, extra_pieces=fillers + tiny.extra_pieces, blank_bias=blank_bias)
 
 
 _RESIDUAL = [Block(*size, 5) for size in [(256, 33), (256, 39), (512, 51), (512, 63), (512, 75)] for _ in range(3)]
