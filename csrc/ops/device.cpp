@@ -26,7 +26,8 @@ std::string kind_of(ggml_backend_dev_t device) {
 }
 
 // Once GGML_VK_VISIBLE_DEVICES reveals one, only its name tells it from a GPU.
-bool is_software_renderer(const std::string& description) {
+bool is_software_renderer(ggml_backend_dev_t device) {
+  const std::string description = ggml_backend_dev_description(device);
   const auto names = {"llvmpipe", "SwiftShader", "Microsoft Basic Render"};
   return std::any_of(names.begin(), names.end(),
                      [&](const char* name) { return description.find(name) != std::string::npos; });
@@ -74,7 +75,7 @@ std::unique_ptr<Device> Device::open(const std::string& name) {
   std::string present = "cpu";
   for (const Gpu& gpu : find_gpus()) {
     const bool is_named = name == gpu.info.name || name == kind_of(gpu.handle);
-    if (is_named || (name == "auto" && !is_software_renderer(gpu.info.description))) {
+    if (is_named || (name == "auto" && !is_software_renderer(gpu.handle))) {
       return std::make_unique<Device>(gpu.info.name,
                                       GraphRunner(ggml_backend_ptr(ggml_backend_dev_init(gpu.handle, nullptr))));
     }
@@ -91,7 +92,10 @@ bool Device::is_inherited() const { return process_ != process_id(); }
 
 std::unique_lock<std::mutex> Device::lock() {
   if (is_inherited()) throw OptionError(name_, " does not survive a fork; start processes with 'spawn'");
-  return std::unique_lock(mutex_);
+  std::unique_lock lock(mutex_);
+  // Mesa 22's lavapipe writes to freed buffers that the unused bindings of earlier graphs still name.
+  if (is_software_renderer(ggml_backend_get_device(runner_.backend()))) runner_.reopen_backend();
+  return lock;
 }
 
 ggml_tensor* Device::constant(const void* key, ggml_type type, int64_t width, int64_t rows,

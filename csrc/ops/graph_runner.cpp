@@ -36,6 +36,12 @@ GraphRunner GraphRunner::on_one_cpu_thread() {
   return runner;
 }
 
+void GraphRunner::reopen_backend() {
+  ggml_backend_ptr reopened(ggml_backend_dev_init(ggml_backend_get_device(backend()), nullptr));
+  if (!reopened) throw std::bad_alloc();
+  backend_ = std::move(reopened);
+}
+
 ggml_context* GraphRunner::begin(size_t tensors) {
   context_.reset();
   capacity_ = tensors;
@@ -51,8 +57,8 @@ void GraphRunner::run(ggml_tensor* output, const std::function<void()>& fill_inp
   ggml_build_forward_expand(graph, output);
   for (int index = 0; index < ggml_graph_n_nodes(graph); ++index) {
     ggml_tensor* node = ggml_graph_node(graph, index);
-    // Vulkan would otherwise keep the sums in 16 bits too.
-    if (node->op == GGML_OP_MUL_MAT && node->src[0]->type == GGML_TYPE_F16) ggml_prec_set_acc(node, GGML_PREC_F32);
+    // Vulkan would sum in 16 bits, also for strided floats. With bf16, asking would take CUDA off its tensor cores.
+    if (node->op == GGML_OP_MUL_MAT && node->src[0]->type != GGML_TYPE_BF16) ggml_prec_set_acc(node, GGML_PREC_F32);
     if (!ggml_backend_supports_op(backend(), node)) {
       throw OptionError(ggml_backend_name(backend()), " cannot run this model: it lacks ", ggml_op_desc(node));
     }

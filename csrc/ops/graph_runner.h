@@ -18,6 +18,8 @@ class GraphRunner {
   static GraphRunner on_one_cpu_thread();
 
   ggml_backend_t backend() const { return backend_.get(); }
+  // Drops the back end's own state. Buffers belong to the device, and stay.
+  void reopen_backend();
 
   // Drops the last graph. The context has room for `tensors`.
   ggml_context* begin(size_t tensors);
