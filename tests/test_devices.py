@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from importlib import resources
 
 import numpy as np
@@ -18,12 +19,12 @@ from families import FAMILIES
 from parakeet_cpp import Model, OptionError, _native
 from parakeet_cpp.audio import Recording
 from test_encoder import error
-from test_families import play
+from test_families import HEADS, play
 from tiny import RATE, Tiny, babble
 
 GPUS = dict(_native.gpus())
-# Against the CPU, which rounds the inputs of quantised products to 8 bits.
-ERROR_LIMITS = {"f32": 0.004, "int8": 0.03, "int4": 0.03}
+# A GPU rounds the inputs of products to 16 bits, and the CPU those of quantised products to 8.
+ERROR_LIMITS = {"f32": 0.01, "int8": 0.03, "int4": 0.03}
 on_each_gpu = pytest.mark.parametrize("device", GPUS)
 
 
@@ -36,6 +37,18 @@ def load_both(path, device):
     gpu = Model(path, device=device)
     assert gpu.device == device
     return gpu, Model(path, device="cpu")
+
+
+def with_ctc(name):
+    """After one near tie, a random transducer goes its own way. CTC decides each frame afresh."""
+    family = FAMILIES[name]
+    return family if family.heads == ("ctc",) else replace(family, heads=("ctc",), blank_bias=Tiny.blank_bias)
+
+
+def assert_same_start(actual, expected):
+    for token, wanted in zip(actual[:3], expected[:3], strict=True):
+        assert (token.id, token.confidence) == (wanted.id, pytest.approx(wanted.confidence, abs=0.02))
+    assert expected
 
 
 def difference(actual, expected):
@@ -103,28 +116,42 @@ def test_each_family_equals_the_cpu(gguf_of, device, name, quant):
 
 
 @on_each_gpu
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize(("name", "head"), HEADS)
+def test_each_head_starts_as_on_the_cpu(gguf_of, device, name, head):
+    actual, expected = (
+        model.transcribe(babble(12), decoder=head, single_pass=True).tokens
+        for model in load_both(gguf_of(FAMILIES[name]), device)
+    )
+    assert_same_start(actual, expected)
+
+
+@on_each_gpu
+def test_a_prompted_stream_starts_as_on_the_cpu(gguf_of, device):
+    actual, expected = (
+        [token for update in play(model.stream(language="de-DE"), babble(6), 7777) for token in update.tokens]
+        for model in load_both(gguf_of(FAMILIES["prompt"]), device)
+    )
+    assert_same_start(actual, expected)
+
+
+@on_each_gpu
+@pytest.mark.parametrize("name", [name for name, family in FAMILIES.items() if not family.prompt])
 def test_a_batch_equals_the_cpu(gguf_of, device, name):
     clips = [babble(seconds, seed) for seed, seconds in enumerate([3, 0.3, 12.5, 0.005, 0.011, 1.01, 14])]
-    for head in FAMILIES[name].heads:
-        actual, expected = (
-            [
-                token
-                for result in model.transcribe_many(clips, decoder=head, single_pass=True)
-                for token in result.tokens
-            ]
-            for model in load_both(gguf_of(FAMILIES[name]), device)
-        )
-        assert difference(actual, expected) < 0.05
+    actual, expected = (
+        [token for result in model.transcribe_many(clips, single_pass=True) for token in result.tokens]
+        for model in load_both(gguf_of(with_ctc(name)), device)
+    )
+    assert difference(actual, expected) < 0.05
 
 
 @on_each_gpu
 @pytest.mark.parametrize("quant", ERROR_LIMITS)
-@pytest.mark.parametrize("name", ["eou", "streaming", "prompt", "ctc"])
+@pytest.mark.parametrize("name", ["eou", "streaming", "ctc"])
 def test_a_stream_equals_the_cpu(gguf_of, device, name, quant):
     actual, expected = (
         [token for update in play(model.stream(), babble(12, 1), 7777) for token in update.tokens]
-        for model in load_both(gguf_of(FAMILIES[name], quant), device)
+        for model in load_both(gguf_of(with_ctc(name), quant), device)
     )
     assert difference(actual, expected) < (0.05 if quant == "f32" else 0.2)
 
@@ -133,7 +160,7 @@ def test_a_stream_equals_the_cpu(gguf_of, device, name, quant):
 @pytest.mark.parametrize("options", [{}, {"beam_size": 4, "hotwords": ["the"]}])
 def test_long_audio_equals_the_cpu(gguf_of, device, options):
     audio = babble(150)
-    actual, expected = (model.transcribe(audio, **options) for model in load_both(gguf_of(Tiny()), device))
+    actual, expected = (model.transcribe(audio, **options) for model in load_both(gguf_of(FAMILIES["ctc"]), device))
     assert difference(actual.tokens, expected.tokens) < 0.05
 
 
