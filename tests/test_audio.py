@@ -37,6 +37,10 @@ FILES = {
     "vorbis": lambda: wav(AUDIO, subtype="VORBIS", kind="OGG"),
     "mp4 video": lambda: encoded(AUDIO, "mp4", "aac", picture=True),
     "mkv video": lambda: encoded(AUDIO, "matroska", "flac", picture=True),
+    "avi video": lambda: encoded(AUDIO, "avi", "libmp3lame", picture=True),
+    "mpeg-ts": lambda: encoded(AUDIO, "mpegts", "mp2", 48000),
+    "tags that are not UTF-8": lambda: encoded(AUDIO, "matroska", "flac").replace(b"Lavf", b"L\xe9\xfff"),
+    "joined flac files": lambda: b"".join(wav(half, subtype="PCM_16", kind="FLAC") for half in np.split(AUDIO, 2)),
     "eight planes": lambda: encoded(np.repeat(AUDIO, 8), "mp4", "alac", layout="7.1(wide)"),
 }
 

@@ -40,7 +40,7 @@ jobs:
       fail-fast: false
       matrix:
         label: [vulkan, cu13]
-        python: [cp310, cp311, cp312, cp313, cp314]
+        python: [cp311, cp312, cp313, cp314]
     runs-on: ubuntu-24.04
     env:
       CIBW_BUILD: ${{ matrix.python }}-manylinux_x86_64
@@ -62,7 +62,8 @@ jobs:
       - if: matrix.label == 'cu13'
         run: |
           .ci/cuda-toolkit "$RUNNER_TEMP/cuda"
-          CIBW_ENVIRONMENT="CUDACXX=/host$RUNNER_TEMP/cuda/bin/nvcc" pipx run 'cibuildwheel==4.4.*'
+          toolkit=/host$RUNNER_TEMP/cuda
+          CIBW_ENVIRONMENT="CUDAToolkit_ROOT=$toolkit CUDACXX=$toolkit/bin/nvcc" pipx run 'cibuildwheel==4.4.*'
         env:
           CIBW_CONFIG_SETTINGS: cmake.define.PARAKEET_CUDA=ON
           CIBW_REPAIR_WHEEL_COMMAND: auditwheel repair --exclude 'libcu*' --wheel-dir {dest_dir} {wheel}

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from typing import TYPE_CHECKING, Literal, overload
+from typing import Literal, Unpack, overload
 
 import numpy as np
 
@@ -18,9 +18,6 @@ from parakeet_cpp.segments import segments_of
 from parakeet_cpp.sources import DEFAULT_MODEL, checked_quant, resolve
 from parakeet_cpp.stream import Stream
 from parakeet_cpp.transcript import Transcript, collect
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 
 class Model:
@@ -82,7 +79,7 @@ class Model:
         """The C++ engine, for this package's own commands and benchmarks."""
         return self._engine
 
-    def transcribe(self, audio: Audio, sample_rate: int = 16000, **options: "Unpack[OptionsDict]") -> Transcript:
+    def transcribe(self, audio: Audio, sample_rate: int = 16000, **options: Unpack[OptionsDict]) -> Transcript:
         """Transcribe a path, an encoded file as bytes or a stream, or an array `[n]` or `[n, channels]`.
 
         `sample_rate` describes an array. `Options` lists the keywords. After Ctrl-C, the KeyboardInterrupt's
@@ -92,7 +89,7 @@ class Model:
             return collect(passages)
 
     def iter_segments(
-        self, audio: Audio, sample_rate: int = 16000, **options: "Unpack[OptionsDict]"
+        self, audio: Audio, sample_rate: int = 16000, **options: Unpack[OptionsDict]
     ) -> Iterator[Segment]:
         """Yield segments as they are recognised, keeping none of them."""
         with closing(self._passages(audio, Options(sample_rate, **options))) as passages:
@@ -105,7 +102,7 @@ class Model:
         sample_rate: int = ...,
         *,
         return_exceptions: Literal[False] = ...,
-        **options: "Unpack[OptionsDict]",
+        **options: Unpack[OptionsDict],
     ) -> Iterator[Transcript]: ...
 
     @overload
@@ -115,7 +112,7 @@ class Model:
         sample_rate: int = ...,
         *,
         return_exceptions: bool,
-        **options: "Unpack[OptionsDict]",
+        **options: Unpack[OptionsDict],
     ) -> Iterator[Transcript | ParakeetError]: ...
 
     def transcribe_many(
@@ -124,7 +121,7 @@ class Model:
         sample_rate: int = 16000,
         *,
         return_exceptions: bool = False,
-        **options: "Unpack[OptionsDict]",
+        **options: Unpack[OptionsDict],
     ) -> Iterator[Transcript | ParakeetError]:
         """Yield a transcript for each item, in order. Items are read ahead and recognised in batches.
 

@@ -1,5 +1,6 @@
 """The little that we read of containers ourselves: where decoders, believing a header, would miss sound or damage."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal
 
@@ -10,6 +11,9 @@ _PLACEHOLDER_SIZES = range(0x7F000000, 1 << 33)
 _LONGEST_HEADER = 1 << 20
 _OGG_HEADER_BYTES = 27
 _OGG_BEGINS, _OGG_ENDS = 2, 4
+_FLAC_START = re.compile(b"fLaC[\\x00\\x80]\\x00\\x00\\x22")  # The magic, and the header of the first block.
+_FLAC_START_BYTES = 8
+_SCANNED_BYTES = 1 << 20
 MISCOUNTED_BYTES = 64
 
 
@@ -63,3 +67,14 @@ def ogg_links(reader: Reader) -> Iterator[tuple[int, bool]]:
         flags, segments = page[5], page[_OGG_HEADER_BYTES - 1]
         position += _OGG_HEADER_BYTES + segments + sum(page[_OGG_HEADER_BYTES : _OGG_HEADER_BYTES + segments])
     yield size - start, position > size or not flags & _OGG_ENDS
+
+
+def flac_links(reader: Reader) -> Iterator[tuple[int, bool]]:
+    """Yield the same for FLAC files that were joined end to end."""
+    start, size = 0, reader.size or 0
+    for position in range(1, size, _SCANNED_BYTES):
+        reader.seek(position)
+        for match in _FLAC_START.finditer(reader.read(_SCANNED_BYTES + _FLAC_START_BYTES - 1)):
+            yield position + match.start() - start, False
+            start = position + match.start()
+    yield size - start, False

@@ -25,16 +25,21 @@ _CLOCK_JITTER = 0.2
 _LONGEST_GAP = 3600
 
 
-def decode(reader: Reader, findings: Findings, *, to_the_end: bool) -> Iterator[Block]:
-    """Yield the sound. `to_the_end` disregards a WAV header's length."""
-    options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none", "ignore_length": str(int(to_the_end))}
+def _open(reader: Reader, *, to_the_end: bool) -> InputContainer:
+    options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "none"}
+    if to_the_end and reader.head(4) != b"FORM":
+        options["ignore_length"] = "1"
     try:
-        container = av.open(reader, "r", container_options=options, metadata_errors="replace")
+        return av.open(reader, "r", container_options=options)
     except av.FFmpegError as error:
         if isinstance(error, MemoryError):
             raise
         raise AudioError("not audio in a known format, or cut off before it can be read") from error
-    with container:
+
+
+def decode(reader: Reader, findings: Findings, *, to_the_end: bool) -> Iterator[Block]:
+    """Yield the sound. `to_the_end` disregards a WAV header's length."""
+    with _open(reader, to_the_end=to_the_end) as container:
         streams = _chosen_streams(container)
         stated = None if to_the_end else _stated_duration(container, streams[0])
         if reader.seekable() and not to_the_end:
@@ -61,14 +66,15 @@ def decode(reader: Reader, findings: Findings, *, to_the_end: bool) -> Iterator[
 def _chosen_streams(container: InputContainer) -> list[av.AudioStream]:
     """Take the default stream. Cameras store each channel as a mono stream, and those belong together."""
     best = container.streams.best("audio")
-    if not isinstance(best, av.AudioStream) or best.codec_context is None:
+    if not isinstance(best, av.AudioStream) or best.cctx is None:
         raise AudioError("it has no audio stream that can be decoded")
+    mono = (1, best.cctx.rate, best.language)
     siblings = [
         stream
         for stream in container.streams.audio
-        if stream.codec_context and (stream.channels, stream.rate, stream.language) == (1, best.rate, best.language)
+        if stream.cctx and (stream.cctx.channels, stream.cctx.rate, stream.language) == mono
     ]
-    return siblings if best.channels == 1 else [best]
+    return siblings if best.cctx.channels == 1 else [best]
 
 
 def _side_by_side(blocks: tuple[Block | None, ...]) -> Block:
@@ -94,7 +100,7 @@ def _packets(
     container: InputContainer, streams: list[av.AudioStream], findings: Findings
 ) -> Iterator["av.Packet[Any]"]:
     try:
-        yield from container.demux(streams)
+        yield from container.demux(tuple(streams))
     except av.FFmpegError:
         findings.damage = DAMAGED
 
