@@ -69,6 +69,17 @@ def test_half_a_hotword_earns_nothing(scripted):
     assert hear(hotwords=["brownie", "brow", "rown", "brown dog"]).text == "a brawn fox"
 
 
+def test_a_hotword_makes_no_words_of_noise(scripted):
+    hear = scripted([{"": 0.6, "o": 0.4}, {"": 0.6, "k": 0.4}])
+    assert hear(hotwords=["ok"]).text == hear(hotwords=["ok"], beam_size=4).text == ""
+
+
+def test_a_pause_ends_a_match(scripted):
+    start, end = spoken("a big "), spoken("dag", {1: ("o", 0.05)})
+    assert scripted([*start, *[{"": 1}] * 5, *end])(hotwords=["big dog"]).text == "a big dog"
+    assert scripted([*start, *[{"": 1}] * 20, *end])(hotwords=["big dog"]).text == "a big dag"
+
+
 def test_a_weight_buys_a_less_likely_reading(scripted):
     hear = scripted(spoken("a brawn", {4: ("o", 1e-4)}))
     assert hear(hotwords=["brown"]).text == "a brawn"
@@ -81,7 +92,9 @@ def test_a_weight_buys_a_less_likely_reading(scripted):
         ("a b a b c.", ["A B C"], "a b A B C."),
         ("new york city", ["New York", "NEW YORK CITY", "York"], "NEW YORK CITY"),
         ("a b c", ["A B", "B C"], "A B c"),
-        ("ann marie's", ["Ann-Marie"], "Ann-Marie's"),
+        ("ana maria's", ["Ana-Maria"], "Ana-Maria's"),
+        ("don don't don's", ["Don", "T", "S"], "Don don't Don's"),
+        ("l'italie", ["Italie"], "l'Italie"),
         ("x-ray-x", ["X", "RAY"], "X-RAY-X"),
         ("the u.s.", ["U.S."], "the U.S."),
         ("qué más", ["QUE\u0301\u00a0 Ma\u0301s\u200b"], "QUÉ Más"),
@@ -92,7 +105,7 @@ def test_hits_are_written_as_the_user_wrote_them(scripted, heard, hotwords, writ
 
 
 def test_a_hotword_appears_in_every_view(each):
-    hotword = Counter(re.findall("[a-z]+", each.transcribe(AUDIO).text)).most_common(1)[0][0].upper()
+    hotword = Counter(re.findall("[a-z]+(?:'[a-z]+)*", each.transcribe(AUDIO).text)).most_common(1)[0][0].upper()
     options = {"hotwords": {hotword: 3}}
     whole = each.transcribe(AUDIO, **options)
     assert hotword in whole.text
@@ -121,8 +134,8 @@ def test_bad_hotwords(model, hotwords):
 
 def test_a_file_of_hotwords_as_people_save_it(tmp_path):
     path = tmp_path / "names"
-    path.write_bytes("\ufeff# People\r\n  Jean  Luc \r\n\r\nfox:2\rdog | 1,5\nmás\t3\n9:30\nRe: Zero".encode())
-    assert read_hotwords(path) == {"Jean Luc": 1, "fox": 2, "dog": 1.5, "más": 3, "9:30": 1, "Re: Zero": 1}
+    path.write_bytes("\ufeff# People\r\n  Jean  Luc \r\n\r\nfox:2\rdog | 1,5\nmás\t3\n9:30\nRe: Zero\nEC2:3".encode())
+    assert read_hotwords(path) == {"Jean Luc": 1, "fox": 2, "dog": 1.5, "más": 3, "9:30": 1, "Re: Zero": 1, "EC2": 3}
     for line, cause in [
         (b"dog|much", "not a number"),
         (b"dog:900", "outside"),

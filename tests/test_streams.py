@@ -15,8 +15,10 @@ import pytest
 import soxr
 from click.testing import CliRunner
 
+from families import FAMILIES
 from media import wav
 from parakeet_cpp import AudioError, Model, OptionError
+from parakeet_cpp.audio.samples import Resampler
 from parakeet_cpp.cli import commands
 from tiny import RATE, Tiny, babble
 
@@ -72,6 +74,23 @@ def test_next_to_nothing(model, samples):
     assert play(model, babble(1)[:samples]) == ([], [])
 
 
+def test_ctrl_c_in_a_long_block_loses_no_words(model, monkeypatch):
+    stream, resample = model.stream(), Resampler.convert
+    heard = []
+
+    def interrupt_the_second(self, piece):
+        if heard:
+            raise KeyboardInterrupt
+        heard.append(piece)
+        return resample(self, piece)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Resampler, "convert", interrupt_the_second)
+        with pytest.raises(KeyboardInterrupt):
+            stream.accept(babble(60))
+    assert stream.finish().words == play(model, heard[0])[0] != []
+
+
 def test_a_finished_stream_takes_no_more(model):
     stream = model.stream(44100)
     stream.finish()
@@ -104,11 +123,12 @@ def test_many_streams_share_a_model_and_keep_it_alive(gguf, model):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's accounts of memory")
-def test_memory_stays_flat(streaming_gguf):
+@pytest.mark.parametrize("family", ["tdt", "eou"])
+def test_memory_stays_flat(gguf_of, family):
     def resident():
         return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
-    model, blocks = Model(streaming_gguf, threads=1), np.split(babble(60), 600)
+    model, blocks = Model(gguf_of(FAMILIES[family]), threads=1), np.split(babble(60), 600)
     stream, sizes = model.stream(), []
     for _ in range(10):
         for block in blocks:
@@ -119,11 +139,6 @@ def test_memory_stays_flat(streaming_gguf):
     assert sizes[-1] - sizes[1] < 4e6  # Eight minutes of samples are 31 MB.
 
 
-@pytest.fixture
-def streaming_gguf(gguf):
-    return gguf
-
-
 def listen(gguf, *arguments, stdin):
     command = [sys.executable, "-m", "parakeet_cpp", "listen", "-m", gguf, *arguments]
     return subprocess.run(command, input=stdin, capture_output=True, check=True).stdout.decode()
@@ -131,10 +146,10 @@ def listen(gguf, *arguments, stdin):
 
 def test_listen_reads_raw_samples(gguf, model):
     samples = (THREE * 32767).astype("<i2")
-    words, _ = play(model, samples)
+    words, events = play(model, samples)
     text = listen(gguf, stdin=samples.tobytes() + b"\0")
     assert text.split() == [word.text for word in words]
-    assert text.count("\n") == 3
+    assert text.count("\n") == len(events) + 1 >= 3
 
     stereo = np.repeat(samples / np.float32(32768), 2).tobytes()
     lines = listen(gguf, "-", "-f", "json", "--encoding", "f32le", "--channels", "2", stdin=stereo).splitlines()

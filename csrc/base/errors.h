@@ -1,6 +1,7 @@
 // What the engine throws, besides std::bad_alloc.
 #pragma once
 
+#include <locale>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -10,6 +11,7 @@ namespace parakeet {
 template <class... Parts>
 std::string concat(const Parts&... parts) {
   std::ostringstream text;
+  text.imbue(std::locale::classic());  // The host program's might put commas into numbers.
   (text << ... << parts);
   return text.str();
 }

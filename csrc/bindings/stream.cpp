@@ -16,8 +16,7 @@ py::tuple update_of(Stream& stream, bool is_last, const Step& step) {
   const double rate = stream.sample_rate();
   py::list events;
   for (const Event& event : update.events) {
-    events.append(
-        py::make_tuple(event.type == Marker::kEndOfUtterance ? "eou" : "eob", static_cast<double>(event.time) / rate));
+    events.append(py::make_tuple(event.name(), static_cast<double>(event.time) / rate));
   }
   const Passage passage{joined_text(update.words), update.words, stream.position(), is_last, stream.language()};
   return py::make_tuple(as_tuple(passage, rate), update.pending, events);

@@ -100,6 +100,11 @@ Hotwords::Step Hotwords::feed(State state, std::u32string_view folded) const {
   return step;
 }
 
+int Hotwords::open_length(State state) const {
+  while (state != 0 && nodes_[state].first_child == 0) state = nodes_[state].fallback;
+  return nodes_[state].depth;
+}
+
 Hotwords::Match Hotwords::match(State state) const {
   const Node& node = nodes_[nodes_[state].ending];
   return {node.phrase < 0 ? nullptr : &phrases_[node.phrase], node.depth};

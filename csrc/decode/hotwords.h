@@ -37,11 +37,13 @@ class Hotwords {
   // At the start of a word.
   static constexpr State kStart = 1;
   Step feed(State state, std::u32string_view folded) const;
+  // Ends the word, and any match that would go on.
+  Step close(State state) const { return {kStart, feed(state, U" ").reward, true}; }
 
   // The share of a reward that the match under way has earned so far.
   float promise(State state) const { return nodes_[state].promise; }
-  // How many folded characters that match covers, with the space before it.
-  int depth(State state) const { return nodes_[state].depth; }
+  // How many folded characters the longest match that can go on covers, with the space before it.
+  int open_length(State state) const;
   // The longest. Its phrase is null if there is none.
   Match match(State state) const;
 

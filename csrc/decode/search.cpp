@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <utility>
 
 namespace parakeet {
@@ -13,6 +14,7 @@ constexpr float kTokenMargin = 16;
 constexpr float kDurationMargin = 3;
 constexpr float kBetMargin = 3;  // Beyond what its hotword has earned so far.
 
+constexpr double kLongestPauseInPhrase = 1.2;  // Seconds. A stream waits for open matches.
 constexpr int kMostBetTokens = 24;
 constexpr size_t kMostBets = 6;
 constexpr int kPathsPerText = 3;
@@ -119,6 +121,16 @@ std::vector<Search::Option> Search::duration_options(const Kernels& kernels, con
   return options;
 }
 
+Hotwords::Step Search::follow_hotwords(const Hypothesis& parent, const Piece* emitted) const {
+  const Hotwords& hotwords = rules_->hotwords;
+  if (emitted && emitted->marker == Marker::kNone) return hotwords.feed(parent.match, emitted->folded);
+  const Model& model = rules_->model;
+  const double pause = (parent.frame - parent.last_token_frame) * static_cast<double>(model.frame_samples());
+  const bool has_paused = pause >= kLongestPauseInPhrase * model.front_end.sample_rate();
+  return emitted || (has_paused && hotwords.promise(parent.match) > 0) ? hotwords.close(parent.match)
+                                                                       : Hotwords::Step{parent.match};
+}
+
 void Search::expand(const Kernels& kernels, const Hypothesis& parent, float* logits) {
   const auto& [model, transducer, beam_size, hotwords, banned_tokens] = *rules_;
   const int blank = static_cast<int>(model.vocabulary.size());
@@ -136,8 +148,7 @@ void Search::expand(const Kernels& kernels, const Hypothesis& parent, float* log
     const float behind = rank == 0 ? 0 : logits[best.index] - logits[token];
     const bool repeats = parent.may_repeat && token == parent.tail.back().id;
     const bool emits = token != blank && !repeats;
-    const Hotwords::Step step =
-        emits ? hotwords.feed(parent.match, model.vocabulary[token].folded) : Hotwords::Step{parent.match};
+    const Hotwords::Step step = follow_hotwords(parent, emits ? &model.vocabulary[token] : nullptr);
     if (parent.is_bet && step.broke && step.reward == 0) continue;
     const float certainty = confidence(best.probability * std::exp(-behind), blank + 1);
     std::shared_ptr<Prediction> prediction;
@@ -156,6 +167,7 @@ void Search::expand(const Kernels& kernels, const Hypothesis& parent, float* log
         const bool has_duration = transducer && !transducer->durations().empty();
         child.tail.push_back({token, parent.frame, has_duration ? duration.value : 1, certainty});
         child.text = extended(parent.text, token);
+        child.last_token_frame = parent.frame;
         if (transducer && !prediction) prediction = std::make_shared<Prediction>(Prediction{parent.prediction, token});
         child.prediction = prediction;
       } else if (repeats) {
@@ -203,7 +215,7 @@ void Search::prune() {
     const auto paths = static_cast<size_t>(
         std::count_if(kept.begin(), kept.end(), [&](auto& other) { return other.text == hypothesis.text; }));
     const bool has_room = paths == 0 ? texts.size() < beam_size : paths < paths_per_text;
-    if (!hypothesis.is_bet && (has_room || (hypothesis.is_greedy && beam_size > 1))) {
+    if (!hypothesis.is_bet && (has_room || (hypothesis.is_greedy && beam_size > 1) || hypothesis.shows_silence())) {
       if (paths == 0) texts.push_back(hypothesis.text);
       kept.push_back(std::move(hypothesis));
     } else if (hotwords.promise(hypothesis.match) > 0) {
@@ -244,11 +256,16 @@ Readings Search::finish() {
       !has_words(rules_->model, settled_) && std::any_of(hypotheses_.begin(), hypotheses_.end(), [&](auto& path) {
         return path.is_greedy && has_words(rules_->model, path.tail);
       });
+  const bool must_be_silent = !rules_->hotwords.empty() && std::any_of(hypotheses_.begin(), hypotheses_.end(),
+                                                                       std::mem_fn(&Hypothesis::shows_silence));
   for (Hypothesis& hypothesis : std::exchange(hypotheses_, {})) {
-    const float reward = rules_->hotwords.feed(hypothesis.match, U" ").reward;
+    const float reward = rules_->hotwords.close(hypothesis.match).reward;
     if ((hypothesis.is_bet && reward == 0) || (must_speak && !has_words(rules_->model, hypothesis.tail))) continue;
+    if (must_be_silent && hypothesis.text != 0) continue;
     // Past the end, paths with the same tokens are all alike.
-    add({std::move(hypothesis.tail), hypothesis.text, hypothesis.score + reward, 0, 0, false, hypothesis.is_greedy});
+    Hypothesis ended{std::move(hypothesis.tail), hypothesis.text, hypothesis.score + reward};
+    ended.is_greedy = hypothesis.is_greedy;
+    add(std::move(ended));
   }
   prune();
   hypotheses_.resize(std::min<size_t>(hypotheses_.size(), rules_->beam_size));

@@ -71,11 +71,15 @@ class Search {
     double score = 0;
     int frame = 0;
     int symbols_on_frame = 0;
+    int last_token_frame = 0;
     bool may_repeat = false;  // CTC: its last frame had a token.
     bool is_greedy = true;
     bool is_bet = false;  // It is here only for the sake of a hotword, and goes if that fails.
     Hotwords::State match = Hotwords::kStart;
     std::shared_ptr<Prediction> prediction{};
+
+    // Where this holds to the end, hotwords must not make words of noise.
+    bool shows_silence() const { return is_greedy && text == 0; }
   };
 
   struct Option {
@@ -87,6 +91,7 @@ class Search {
   // Moves the hypotheses at the earliest frame to `due_`, unless that frame has not come.
   void choose_due();
   void expand(const Kernels& kernels, const Hypothesis& parent, float* logits);
+  Hotwords::Step follow_hotwords(const Hypothesis& parent, const Piece* emitted) const;
   std::vector<Option> duration_options(const Kernels& kernels, const float* logits, bool all) const;
   void add(Hypothesis candidate);
   void prune();

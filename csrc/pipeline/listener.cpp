@@ -84,6 +84,7 @@ std::vector<Listener::Gap> Listener::suspect_gaps(const std::vector<Window>& win
     const Window& window = windows[index];
     const float decibels = std::clamp(window.activity.contrast() / 2, Activity::kSoundDecibels, kSpeechDecibels);
     const auto consider = [&](int64_t begin, int64_t end) {
+      if (window.start + end <= window.final_until) return;
       if (end - begin >= shortest && window.activity.amount(begin, end, decibels) >= to_samples(engine_, kLeastSound)) {
         gaps.push_back({index, begin, end});
       }

@@ -21,6 +21,16 @@ struct Hit {
 
 std::u32string characters_of(const std::string& text) { return decode_utf8(text).value_or(U""); }
 
+// Whether the place is at the apostrophe of "don't" or "we'll", or just after it. A name can take "'s" or follow "l'".
+bool splits_contraction(const Words& words, Place place) {
+  const std::u32string text = characters_of(words[place.word].text);
+  const size_t apostrophe = text.find_last_of(U"'\u2019", place.character);
+  if (apostrophe == 0 || apostrophe == std::u32string::npos || apostrophe + 1 < place.character) return false;
+  const std::u32string rest = fold(text.substr(apostrophe + 1));
+  const std::u32string ending = rest.substr(0, rest.find(' '));
+  return !ending.empty() && ending.size() <= 2 && (ending != U"s" || apostrophe != place.character);
+}
+
 struct Scan {
   Scan(const Hotwords& hotwords, const Words& words) {
     for (size_t word = 0; word < words.size(); ++word) {
@@ -30,7 +40,9 @@ struct Scan {
         state = hotwords.feed(state, {&folded[character], 1}).state;
         places.push_back({word, character});
         const Hotwords::Match match = hotwords.match(state);
-        if (match.phrase) note({places.size() + 1 - match.length, places.size() - 1, match.phrase});
+        if (!match.phrase) continue;
+        const Hit hit{places.size() + 1 - match.length, places.size() - 1, match.phrase};
+        if (!splits_contraction(words, places[hit.first]) && !splits_contraction(words, places[hit.end])) note(hit);
       }
     }
   }
@@ -88,9 +100,8 @@ size_t words_in_open_match(const Hotwords& hotwords, const Words& words) {
   if (hotwords.empty() || words.empty()) return 0;
   // The last word may not be whole.
   const Scan scan(hotwords, Words(words.begin(), words.end() - 1));
-  const int depth = hotwords.depth(scan.state);
-  if (hotwords.promise(scan.state) == 0) return 1;
-  return words.size() - scan.places[scan.places.size() + 1 - depth].word;
+  const int length = hotwords.open_length(scan.state);
+  return length <= 1 ? 1 : words.size() - scan.places[scan.places.size() + 1 - length].word;
 }
 
 }  // namespace parakeet

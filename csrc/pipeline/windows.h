@@ -26,6 +26,7 @@ struct Window {
   int64_t length = 0;
   int64_t cut = 0;  // Where the next window's share begins. Samples beyond it are overlap.
   int64_t next_start = 0;
+  int64_t final_until = 0;  // In a stream, gaps before here are past repair.
   Activity activity;
   bool ends_recording = false;
   bool muted = false;  // Heard only so that the next one can be joined to it.

@@ -11,6 +11,8 @@ namespace parakeet {
 struct Event {
   Marker type;
   int64_t time;
+
+  const char* name() const { return type == Marker::kEndOfUtterance ? "eou" : "eob"; }
 };
 
 struct Update {

@@ -5,6 +5,7 @@
 
 #include "pipeline/listener.h"
 #include "pipeline/seams.h"
+#include "pipeline/spelling.h"
 
 namespace parakeet {
 namespace {
@@ -21,6 +22,7 @@ constexpr double kTolerance = 0.32;
 constexpr double kLongestWindow = 14;
 constexpr double kMostContext = 9;  // What a window that grew too long is cut back to.
 constexpr double kLeastContext = 6;
+constexpr double kLongestHotword = 5;  // It must not slide out of the window while it waits.
 
 }  // namespace
 
@@ -58,17 +60,16 @@ void WindowStream::tick() {
 
 void WindowStream::hear(bool is_whole) {
   const WindowRules rules;
-  const std::vector<Window> windows = {make_window(engine_, rules, audio(start_, now_), start_)};
-  const Window& window = windows.front();
+  std::vector<Window> windows = {make_window(engine_, rules, audio(start_, now_), start_)};
+  Window& window = windows.front();
+  window.final_until = std::max(committed_until(), whole_until_);
   Call call(engine_, nullptr);
   Hearing hearing = std::move(Listener(engine_, call, settings_, rules).hear(windows).front());
   note_language(hearing.language);
   for (Word& word : hearing.words) keep_on_sound(window, word);
   const Words words = after_last_final(std::move(hearing.words));
 
-  const auto unstable = is_whole
-                            ? words.end()
-                            : std::find_if_not(words.begin(), words.end(), [&](auto& word) { return is_stable(word); });
+  const auto unstable = is_whole ? words.end() : first_unstable(words);
   if (unstable != words.begin()) last_final_ = unstable[-1];
   commit({words.begin(), unstable});
   pending_.assign(unstable, words.end());
@@ -98,6 +99,14 @@ Words WindowStream::after_last_final(Words words) const {
   }
   words.erase(words.begin(), first);
   return words;
+}
+
+Words::const_iterator WindowStream::first_unstable(const Words& words) const {
+  const auto unstable = std::find_if_not(words.begin(), words.end(), [&](auto& word) { return is_stable(word); });
+  // The start of a hotword waits for its end, which may change its spelling.
+  const auto open = static_cast<ptrdiff_t>(words_in_open_match(settings_.search.hotwords, words));
+  const bool waits = open > 1 && now_ - words.end()[-open].start() < samples(kLongestHotword);
+  return waits ? std::min(unstable, words.end() - open) : unstable;
 }
 
 bool WindowStream::is_stable(const Word& word) const {

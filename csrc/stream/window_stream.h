@@ -19,6 +19,7 @@ class WindowStream final : public Stream {
   void tick();
   void hear(bool is_whole);
   Words after_last_final(Words words) const;
+  Words::const_iterator first_unstable(const Words& words) const;
   bool is_stable(const Word& word) const;
   int64_t samples(double seconds) const { return to_samples(engine_, seconds); }
 

@@ -13,8 +13,8 @@ from parakeet_cpp.textfiles import read_lines
 
 Hotwords: TypeAlias = "Iterable[str] | Mapping[str, float] | os.PathLike[str]"
 
-# A colon between digits belongs to a phrase such as "9:30".
-_WEIGHTED = re.compile(r"(.*?)\s*(?:\t|\||(?<!\d):|:(?=\s))\s*([-+]?[\d.,]+)|(.*?)\s*[\t|]\s*(.*)")
+_ENDS_WITH_TIME = re.compile(r".*\b\d{1,2}:\d\d")  # The colon of "9:30" starts no weight.
+_WEIGHTED = re.compile(r"(.*?)\s*[\t|:]\s*([-+]?[\d.,]+)|(.*?)\s*[\t|]\s*(.*)")
 _MOST_NAMED = 20
 LARGEST_WEIGHT = 100
 LONGEST_PHRASE = 200
@@ -46,7 +46,7 @@ def parse_hotwords(listed: str) -> dict[str, float]:
 
 def _parse_line(line: str) -> dict[str, float]:
     """Read `phrase`, `phrase:weight`, `phrase|weight`, or the two with a tab between."""
-    match = _WEIGHTED.fullmatch(line.strip())
+    match = None if _ENDS_WITH_TIME.fullmatch(line.strip()) else _WEIGHTED.fullmatch(line.strip())
     phrase, weight = (match[1] or match[3] or "", match[2] or match[4]) if match else (line, "1")
     try:
         number = float(weight.replace(",", "."))

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from parakeet_cpp import _native
 from parakeet_cpp.audio.samples import BLOCK_SECONDS, Floats, Resampler, checked_rate, frames_by_channels, scaled
@@ -50,6 +50,7 @@ class Stream:
         self._resampler = Resampler(checked_rate(sample_rate), engine.sample_rate)
         self._lock = threading.Lock()
         self._is_finished = False
+        self._undelivered: list[tuple[Any, ...]] = []
 
     def accept(self, block: ArrayLike) -> Update:
         """Take the next samples, `[n]` or `[n, channels]`. Integers are scaled by their type's range."""
@@ -61,29 +62,36 @@ class Stream:
         with self._lock:
             # In pieces, so that Ctrl-C need not wait for a long block.
             firsts = range(0, max(1, len(samples)), self._block_frames)
-            return _joined([self._accept(scaled(samples[first : first + self._block_frames])) for first in firsts])
+            pieces = (self._for_engine(samples[first : first + self._block_frames]) for first in firsts)
+            # No Python runs between a step and its keeping, so after Ctrl-C the next update has its words.
+            self._undelivered.extend(map(self._native.accept, pieces))
+            return self._deliver()
 
     def finish(self) -> Update:
         """End the recording, and return its last words."""
         with self._lock:
             tail = np.empty(0, np.float32) if self._is_finished else self._resampler.flush()
             self._is_finished = True
-            return _joined([self._native.accept(tail), self._native.finish()])
+            self._undelivered += [self._native.accept(tail), self._native.finish()]
+            return self._deliver()
 
-    def _accept(self, samples: Floats) -> tuple[Any, ...]:
+    def _for_engine(self, piece: NDArray[Any]) -> Floats:
+        samples = scaled(piece)
         mono = samples[:, 0] if samples.shape[1] == 1 else samples.mean(axis=1)
-        return self._native.accept(mono if self._is_finished else self._resampler.convert(mono))
+        return mono if self._is_finished else self._resampler.convert(mono)
 
-
-def _joined(steps: list[tuple[Any, ...]]) -> Update:
-    passages = [Passage(*row) for row, _, _ in steps]
-    return Update(
-        [word for passage in passages for word in passage.words()],
-        steps[-1][1],
-        [Event(*row) for _, _, rows in steps for row in rows],
-        [token for passage in passages for token in passage.tokens()],
-        passages[-1].language or None,
-    )
+    def _deliver(self) -> Update:
+        steps = self._undelivered
+        passages = [Passage(*row) for row, _, _ in steps]
+        update = Update(
+            [word for passage in passages for word in passage.words()],
+            steps[-1][1],
+            [Event(*row) for _, _, rows in steps for row in rows],
+            [token for passage in passages for token in passage.tokens()],
+            passages[-1].language or None,
+        )
+        self._undelivered = []
+        return update
 
 
 def play(

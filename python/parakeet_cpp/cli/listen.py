@@ -11,15 +11,14 @@ from contextlib import closing, suppress
 from typing import Any
 
 import click
-import numpy as np
 from numpy.typing import NDArray
 
 from parakeet_cpp import Update
+from parakeet_cpp.audio.pcm import ENCODINGS, PcmDecoder
 from parakeet_cpp.cli.common import complain, model_options, stream_options, take_model
 from parakeet_cpp.errors import AudioError, blaming
 from parakeet_cpp.extras import require
 
-_SAMPLE_TYPES = {"s16le": "<i2", "s32le": "<i4", "f32le": "<f4", "u8": "u1"}
 _MOST_BYTES = 1 << 16
 _LAGGING_SECONDS = 10
 _SILENT_SECONDS = 5
@@ -32,15 +31,13 @@ _SILENT_SECONDS = 5
 @click.option("--microphone", help="Its number, or part of its name.  [default: the system's]")
 @click.option("--sample-rate", type=int, default=16000, show_default=True, help="Of stdin.")
 @click.option("--channels", type=click.IntRange(1, 64), default=1, show_default=True, help="Of stdin.")
-@click.option(
-    "--encoding", type=click.Choice(list(_SAMPLE_TYPES)), default="s16le", show_default=True, help="Of stdin."
-)
+@click.option("--encoding", type=click.Choice(list(ENCODINGS)), default="s16le", show_default=True, help="Of stdin.")
 @click.option("-f", "--format", "kind", type=click.Choice(["txt", "json"]), default="txt", show_default=True)
 def listen(*, pipe: str | None, microphone: str | None, kind: str, **flags: Any) -> None:
     """Show live text from the microphone, or from raw samples on stdin if that is a pipe or a file. Ctrl-C ends it."""
     rate, channels, encoding = (flags.pop(name) for name in ("sample_rate", "channels", "encoding"))
     if pipe or (microphone is None and _stdin_has_audio()):
-        blocks = _piped(np.dtype((_SAMPLE_TYPES[encoding], (channels,))))
+        blocks = _piped(PcmDecoder(encoding, channels))
     else:
         rate, blocks = _microphone(microphone)
     model = take_model(flags)
@@ -62,14 +59,10 @@ def _stdin_has_audio() -> bool:
     return sys.stdin is not None and not stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode)
 
 
-def _piped(frame: np.dtype[Any]) -> Generator[NDArray[Any]]:
-    data = b""
+def _piped(decoder: PcmDecoder) -> Generator[NDArray[Any]]:
     with blaming("stdin"):
-        while more := os.read(sys.stdin.fileno(), _MOST_BYTES):
-            data += more
-            whole = len(data) - len(data) % frame.itemsize
-            yield np.frombuffer(data[:whole], frame)
-            data = data[whole:]
+        while data := os.read(sys.stdin.fileno(), _MOST_BYTES):
+            yield decoder.decode(data)
 
 
 def _microphone(name: str | None) -> tuple[int, Generator[NDArray[Any]]]:
