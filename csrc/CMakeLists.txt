@@ -52,7 +52,7 @@ endfunction()
 
 compile_per_isa(parakeet_engine kernels/kernel_set.cpp)
 
-if(PARAKEET_LIBRARY AND EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/capi/CMakeLists.txt")
+if(PARAKEET_LIBRARY)
   add_subdirectory(capi)
 endif()
 

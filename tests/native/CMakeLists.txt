@@ -3,3 +3,8 @@ foreach(name products_test driver)
   target_link_libraries(${name} PRIVATE parakeet_engine)
 endforeach()
 add_test(NAME products COMMAND products_test)
+
+if(PARAKEET_LIBRARY)
+  add_executable(capi_test capi_test.c)
+  target_link_libraries(capi_test PRIVATE parakeet)
+endif()
