@@ -9,7 +9,7 @@ from typing import NoReturn
 import click
 
 from parakeet_cpp import __version__
-from parakeet_cpp.cli import align, bench, evaluate, listen, models, transcribe
+from parakeet_cpp.cli import align, bench, evaluate, listen, models, serve, transcribe
 from parakeet_cpp.cli.common import INTERRUPTED, complain
 from parakeet_cpp.errors import ParakeetError
 
@@ -34,6 +34,7 @@ def commands() -> None:
 for _command in (
     transcribe.transcribe,
     listen.listen,
+    serve.serve,
     models.list_models,
     models.convert,
     models.quantize,

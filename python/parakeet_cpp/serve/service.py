@@ -1,0 +1,96 @@
+"""What the three protocols share."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing, contextmanager
+from dataclasses import replace
+from http import HTTPStatus
+from typing import BinaryIO, cast
+
+import anyio
+
+from parakeet_cpp import Model, Transcript
+from parakeet_cpp.hotwords import parse_hotwords
+from parakeet_cpp.options import Options
+from parakeet_cpp.results import Passage
+from parakeet_cpp.serve.limits import Limits, Places
+from parakeet_cpp.serve.refusals import RefusalError, invalid
+from parakeet_cpp.serve.scheduler import Result, Scheduler
+from parakeet_cpp.transcript import collect
+
+MOST_HOTWORD_CHARACTERS = 1 << 16
+_MOST_NAMED = 3
+
+
+class Service:
+    """A model under its public name, with the options that requests start from."""
+
+    def __init__(self, model: Model, name: str, defaults: Options, limits: Limits) -> None:
+        defaults.transcriber(model.engine)  # Wrong flags fail now, and not in every request.
+        self.model, self.name, self.limits = model, name, limits
+        self.requests = Places(limits.max_requests, "requests")
+        self.streams = Places(limits.max_streams, "streams")
+        self.scheduler = Scheduler(model.engine, limits)
+        self._defaults = defaults
+        # Live audio cannot wait for a batch, so its steps have a thread of their own.
+        self._live = ThreadPoolExecutor(1, "parakeet-live")
+        self._waits: set[anyio.CancelScope] = set()
+        self._is_stopping = False
+
+    def options(self, language: str | None, listed: str = "", phrases: Iterable[str] = ()) -> Options:
+        """Add a client's language and hotwords: a list as the command line takes it, and plain phrases."""
+        plain = dict.fromkeys(phrases, 1.0)
+        if len(listed) + sum(map(len, plain)) > MOST_HOTWORD_CHARACTERS:
+            raise invalid(f"the hotwords are longer than {MOST_HOTWORD_CHARACTERS} characters in all", "hotwords")
+        # Long runs of blanks would take the parser minutes. Tabs and line breaks are separators.
+        listed = re.sub(r"\s{2,}", lambda run: next((mark for mark in "\n\t" if mark in run[0]), " "), listed)
+        hotwords = cast("dict[str, float]", self._defaults.hotwords) | plain | parse_hotwords(listed)
+        return replace(self._defaults, language=language or self._defaults.language, hotwords=hotwords)
+
+    async def transcribe(
+        self, file: BinaryIO, options: Options, tell: Callable[[Passage], Awaitable[None]] | None = None
+    ) -> tuple[Transcript, list[str]]:
+        """Return the transcript of an encoded file, and warnings for the client. `tell` gets each passage."""
+        transcriber = await self.scheduler.aside(lambda: options.transcriber(self.model.engine))
+        recording, heard = options.job(file).recording, []
+        async with aclosing(self.scheduler.passages(recording, options, transcriber)) as passages:
+            async for passage in passages:
+                heard.append(passage)
+                if tell:
+                    await tell(passage)
+        transcript = await self.scheduler.aside(lambda: collect(heard))
+        return transcript, [*filter(None, [recording.findings.damage]), *spelling_warnings(transcriber.unspellable)]
+
+    async def step(self, work: Callable[[], Result]) -> Result:
+        """Do a step of a live stream, in turn with those of the others."""
+        return await asyncio.wrap_future(self._live.submit(work))
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """Wrap a wait for the next message of an open connection. Silence and `stop` end it."""
+        with anyio.move_on_after(0 if self._is_stopping else self.limits.idle_seconds) as scope:
+            self._waits.add(scope)
+            try:
+                yield
+            finally:
+                self._waits.remove(scope)
+        if scope.cancelled_caught and self._is_stopping:
+            raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, "shutting_down", "the server is shutting down")
+        if scope.cancelled_caught:
+            raise RefusalError(
+                HTTPStatus.REQUEST_TIMEOUT, "timeout", f"nothing came for {self.limits.idle_seconds:g} s"
+            )
+
+    def stop(self) -> None:
+        """Ask open connections to wind up."""
+        self._is_stopping = True
+        for scope in self._waits:
+            scope.cancel()
+
+
+def spelling_warnings(unspellable: list[str]) -> list[str]:
+    """Name the hotwords that were left out, briefly enough for a header."""
+    named = ", ".join(f"'{phrase[:40]}'" for phrase in unspellable[:_MOST_NAMED])
+    return [f"this model cannot spell {len(unspellable)} of the hotwords, such as {named}"] if unspellable else []
