@@ -3,7 +3,8 @@
 import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from typing import Literal, Unpack, overload
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, overload
 
 import numpy as np
 
@@ -15,13 +16,18 @@ from parakeet_cpp.hotwords import Hotwords
 from parakeet_cpp.options import Options, OptionsDict
 from parakeet_cpp.results import Passage, Segment
 from parakeet_cpp.segments import segments_of
-from parakeet_cpp.sources import DEFAULT_MODEL, checked_quant, resolve
+from parakeet_cpp.sources import DEFAULT_MODEL, checked_quant, locate, resolve
 from parakeet_cpp.stream import Stream
 from parakeet_cpp.transcript import Transcript, collect
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 class Model:
     """A loaded model. Several threads may use it at once, and so may the child of a fork.
+
+    It pickles by reference: as its arguments, with `source` as a hub id or an absolute path.
 
     Args:
         source: A short name, a hub id, a `.gguf`, a `.nemo` or a transformers folder. Checkpoints are converted
@@ -40,9 +46,12 @@ class Model:
     ) -> None:
         if threads is not None and not 1 <= threads <= _native.MOST_THREADS:
             raise OptionError(f"threads is {threads}, outside 1 to {_native.MOST_THREADS}")
+        self._arguments = quant, device, threads  # As given, so that another machine makes its own choices.
         if device == "auto":
             device = os.environ.get("PARAKEET_DEVICE") or device
         quant = quant and checked_quant(quant)
+        found = locate(source)
+        self.source = found.absolute() if isinstance(found, Path) else found
         self.path = resolve(source, quant)
         with blaming(self.path):
             self._engine = _native.Engine(os.fsencode(self.path), device.strip().lower(), threads or 0)
@@ -50,6 +59,9 @@ class Model:
             raise OptionError(
                 f"{self.path} holds {self.quant}, not {quant}; `parakeet-cpp quantize` makes another type"
             )
+
+    def __reduce__(self) -> tuple[type["Model"], tuple[object, ...]]:
+        return type(self), (self.source, *self._arguments)
 
     def __repr__(self) -> str:
         return f"Model({str(self.path)!r}, quant={self.quant!r}, device={self.device!r}, threads={self.threads})"
@@ -79,7 +91,7 @@ class Model:
         """The C++ engine, for this package's own commands and benchmarks."""
         return self._engine
 
-    def transcribe(self, audio: Audio, sample_rate: int = 16000, **options: Unpack[OptionsDict]) -> Transcript:
+    def transcribe(self, audio: Audio, sample_rate: int = 16000, **options: "Unpack[OptionsDict]") -> Transcript:
         """Transcribe a path, an encoded file as bytes or a stream, or an array `[n]` or `[n, channels]`.
 
         `sample_rate` describes an array. `Options` lists the keywords. After Ctrl-C, the KeyboardInterrupt's
@@ -89,7 +101,7 @@ class Model:
             return collect(passages)
 
     def iter_segments(
-        self, audio: Audio, sample_rate: int = 16000, **options: Unpack[OptionsDict]
+        self, audio: Audio, sample_rate: int = 16000, **options: "Unpack[OptionsDict]"
     ) -> Iterator[Segment]:
         """Yield segments as they are recognised, keeping none of them."""
         with closing(self._passages(audio, Options(sample_rate, **options))) as passages:
@@ -102,7 +114,7 @@ class Model:
         sample_rate: int = ...,
         *,
         return_exceptions: Literal[False] = ...,
-        **options: Unpack[OptionsDict],
+        **options: "Unpack[OptionsDict]",
     ) -> Iterator[Transcript]: ...
 
     @overload
@@ -112,7 +124,7 @@ class Model:
         sample_rate: int = ...,
         *,
         return_exceptions: bool,
-        **options: Unpack[OptionsDict],
+        **options: "Unpack[OptionsDict]",
     ) -> Iterator[Transcript | ParakeetError]: ...
 
     def transcribe_many(
@@ -121,7 +133,7 @@ class Model:
         sample_rate: int = 16000,
         *,
         return_exceptions: bool = False,
-        **options: Unpack[OptionsDict],
+        **options: "Unpack[OptionsDict]",
     ) -> Iterator[Transcript | ParakeetError]:
         """Yield a transcript for each item, in order. Items are read ahead and recognised in batches.
 

@@ -23,6 +23,8 @@ _HAVE_NO_CLOCK = {"aac", "ac3", "amr", "dts", "eac3", "loas", "mp3"}
 _DURATION_TOLERANCE = 0.5
 _CLOCK_JITTER = 0.2
 _LONGEST_GAP = 3600
+# PyAV 19, which needs Python 3.11, takes tags that are not UTF-8 without being told, and refuses to be told.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}  # noqa: PLR2004
 
 
 def _open(reader: Reader, *, to_the_end: bool) -> InputContainer:
@@ -30,7 +32,7 @@ def _open(reader: Reader, *, to_the_end: bool) -> InputContainer:
     if to_the_end and reader.head(4) != b"FORM":
         options["ignore_length"] = "1"
     try:
-        return av.open(reader, "r", container_options=options)
+        return av.open(reader, "r", container_options=options, **_ANY_TAGS)
     except av.FFmpegError as error:
         if isinstance(error, MemoryError):
             raise
@@ -66,15 +68,15 @@ def decode(reader: Reader, findings: Findings, *, to_the_end: bool) -> Iterator[
 def _chosen_streams(container: InputContainer) -> list[av.AudioStream]:
     """Take the default stream. Cameras store each channel as a mono stream, and those belong together."""
     best = container.streams.best("audio")
-    if not isinstance(best, av.AudioStream) or best.cctx is None:
+    if not isinstance(best, av.AudioStream) or best.codec_context is None:
         raise AudioError("it has no audio stream that can be decoded")
-    mono = (1, best.cctx.rate, best.language)
+    mono = (1, best.codec_context.rate, best.language)
     siblings = [
         stream
         for stream in container.streams.audio
-        if stream.cctx and (stream.cctx.channels, stream.cctx.rate, stream.language) == mono
+        if stream.codec_context and (stream.codec_context.channels, stream.codec_context.rate, stream.language) == mono
     ]
-    return siblings if best.cctx.channels == 1 else [best]
+    return siblings if best.codec_context.channels == 1 else [best]
 
 
 def _side_by_side(blocks: tuple[Block | None, ...]) -> Block:
