@@ -4,7 +4,7 @@ import asyncio
 import wave
 from contextlib import closing, suppress
 from tempfile import SpooledTemporaryFile
-from typing import Any, BinaryIO, Literal, cast
+from typing import IO, Any, Literal, cast
 
 import anyio
 from pydantic import BaseModel, Field
@@ -105,13 +105,12 @@ class Connection:
         phrases = [*(wishes.transcript_names or ()), *(wishes.transcript_terms or ())]
         options = self._service.options(wishes.language, phrases=phrases)
         with self._service.requests.take(), SpooledTemporaryFile(LARGEST_MESSAGE) as spool:
-            file = cast("BinaryIO", spool)
-            await self._record(first, file)
-            file.seek(0)
-            transcript, _ = await self._service.transcribe(file, options, self._check_presence)
+            await self._record(first, spool)
+            spool.seek(0)
+            transcript, _ = await self._service.transcribe(spool, options, self._check_presence)
         return Transcript(transcript.text, language=transcript.language).event()
 
-    async def _record(self, event: Event, file: BinaryIO) -> None:
+    async def _record(self, event: Event, file: IO[bytes]) -> None:
         meter, layout = Meter(self._service.limits), _Format.model_validate(event.data)
         with wave.open(file, "wb") as recording:
             recording.setparams((layout.channels, layout.width, layout.rate, 0, "NONE", ""))

@@ -5,6 +5,7 @@ one of the long recordings. So a clip never waits for a long recording to end, n
 """
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -19,8 +20,9 @@ from parakeet_cpp.options import Options
 from parakeet_cpp.results import Passage
 from parakeet_cpp.serve.limits import Limits
 
-CLIP_SECONDS = 30
-TURN_SECONDS = 80  # About the engine's largest batch on a CPU.
+_CLIP_SECONDS = 30
+_CLIP_TURN_SECONDS = 80  # About the engine's largest batch on a CPU.
+_LONG_TURN_WORK = 0.5  # Seconds. A long recording's batches are smaller on a slow machine, so that clips wait little.
 _HELPERS = 4
 _KEPT_TRANSCRIBERS = 8
 
@@ -61,22 +63,25 @@ class Scheduler:
         """Yield what `Model.transcribe` would gather, given a new transcriber. Cancelling it ends the work."""
         blocks = self._limited(recording)
         head, seconds = await self.aside(lambda: self._head(blocks))
-        if seconds <= CLIP_SECONDS:
+        if seconds <= _CLIP_SECONDS:
             for passage in await self._with_others(_Clip(options, transcriber, head, seconds)):
                 yield passage
             return
-        feeding = _feeding(transcriber, chain(iter(head), blocks))  # An iterator lets go of its list.
+        feeder = _Feeder(transcriber, chain(iter(head), blocks))  # An iterator lets go of its list.
         del head
-        reading = self._helpers.submit(next, feeding, None)
+        done = speed = 0.0
+        reading = self._helpers.submit(feeder.feed, 0)
         try:
             await asyncio.wrap_future(reading)
             while transcriber.has_work():
                 async with self._long_turn, self._turn:
+                    start = time.perf_counter()
                     running = self._worker.submit(transcriber.run, transcriber.take_batch())
-                    reading = self._helpers.submit(next, feeding, None)
-                    rows = await asyncio.wrap_future(running)
-                for row in rows:
-                    yield Passage(*row)
+                    reading = self._helpers.submit(feeder.feed, speed * _LONG_TURN_WORK * self._rate)
+                    passages = list(map(Passage._make, await asyncio.wrap_future(running)))
+                done, speed = passages[-1].done, (passages[-1].done - done) / (time.perf_counter() - start)
+                for passage in passages:
+                    yield passage
                 await asyncio.wrap_future(reading)
         finally:
             transcriber.cancel()
@@ -92,7 +97,7 @@ class Scheduler:
     def _head(self, blocks: Iterator[Floats]) -> tuple[list[Floats], float]:
         """Decode enough to tell a clip from a long recording, since headers can lie."""
         head, seconds = [], 0.0
-        while seconds <= CLIP_SECONDS and (block := next(blocks, None)) is not None:
+        while seconds <= _CLIP_SECONDS and (block := next(blocks, None)) is not None:
             head.append(block)
             seconds += len(block) / self._rate
         return head, seconds
@@ -110,14 +115,14 @@ class Scheduler:
         while self._clips:
             async with self._turn:
                 seconds = 0.0
-                while self._clips and seconds < TURN_SECONDS:
+                while self._clips and seconds < _CLIP_TURN_SECONDS:
                     seconds += await self._run_group()
 
     async def _run_group(self) -> float:
         """Transcribe the oldest clip, with others of the same options. Return their length."""
         first, group, seconds = self._clips[0], [], 0.0
         for clip in self._clips:
-            if clip.options == first.options and seconds < TURN_SECONDS:
+            if clip.options == first.options and seconds < _CLIP_TURN_SECONDS:
                 group.append(clip)
                 seconds += max(1, clip.seconds)
         self._clips = [clip for clip in self._clips if clip not in group]
@@ -141,13 +146,22 @@ class Scheduler:
         return seconds
 
 
-def _feeding(transcriber: _native.Transcriber, blocks: Iterator[Floats]) -> Iterator[None]:
-    """Feed a recording, and pause whenever a full batch is waiting."""
-    for block in blocks:
-        transcriber.feed(block)
-        while transcriber.has_full_batch():
-            yield
-    transcriber.end_recording()
+@dataclass
+class _Feeder:
+    transcriber: _native.Transcriber
+    blocks: Iterator[Floats]
+    has_ended: bool = False
+
+    def feed(self, samples: float) -> None:
+        """Feed so many, but at least a window and at most a batch."""
+        transcriber = self.transcriber
+        while not (self.has_ended or transcriber.has_full_batch() or (samples <= 0 and transcriber.has_work())):
+            if (block := next(self.blocks, None)) is None:
+                transcriber.end_recording()
+                self.has_ended = True
+            else:
+                transcriber.feed(block)
+                samples -= len(block)
 
 
 def _run_together(transcriber: _native.Transcriber, clips: list[_Clip]) -> list[list[Passage] | Exception]:

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, contextmanager
 from dataclasses import replace
 from http import HTTPStatus
+from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, cast
 
 import anyio
@@ -50,10 +51,14 @@ class Service:
         return replace(self._defaults, language=language or self._defaults.language, hotwords=hotwords)
 
     async def transcribe(
-        self, file: BinaryIO, options: Options, tell: Callable[[Passage], Awaitable[None]] | None = None
+        self,
+        spool: "SpooledTemporaryFile[bytes]",
+        options: Options,
+        tell: Callable[[Passage], Awaitable[None]] | None = None,
     ) -> tuple[Transcript, list[str]]:
         """Return the transcript of an encoded file, and warnings for the client. `tell` gets each passage."""
         transcriber = await self.scheduler.aside(lambda: options.transcriber(self.model.engine))
+        file = cast("BinaryIO", spool._file)  # noqa: SLF001 (Before Python 3.11, the wrapper looks like a pipe.)
         recording, heard = options.job(file).recording, []
         async with aclosing(self.scheduler.passages(recording, options, transcriber)) as passages:
             async for passage in passages:

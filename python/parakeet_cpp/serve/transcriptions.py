@@ -4,7 +4,8 @@ import asyncio
 import json
 from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import Any, cast
 
 import anyio
 from starlette.datastructures import FormData, UploadFile
@@ -80,8 +81,9 @@ class Transcriptions:
             raise invalid("file: send the audio itself, as a file in a multipart/form-data body", "file")
         language = fields.language or (fields.languages[0] if len(fields.languages) == 1 else None)
         options = service.options(language, "\n".join(fields.hotwords), fields.keywords)
+        spool = cast("SpooledTemporaryFile[bytes]", upload.file)
         if not fields.stream:
-            result = await service.transcribe(upload.file, options)
+            result = await service.transcribe(spool, options)
             response = await service.scheduler.aside(lambda: replies.response(*result, fields))
             await response(request.scope, request.receive, send)
             return
@@ -97,7 +99,7 @@ class Transcriptions:
             await events.add({"type": "transcript.text.delta", **delta, **extra})
             separator = " "
 
-        result = await service.transcribe(upload.file, options, tell)
+        result = await service.transcribe(spool, options, tell)
         summary = await service.scheduler.aside(lambda: replies.summary(*result, fields.include))
         await events.end({"type": "transcript.text.done", **summary})
 
