@@ -1,3 +1,4 @@
+import pickle
 import shutil
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import huggingface_hub
 import pytest
 
 from parakeet_cpp import Model, ModelError, StorageError, cache
-from tiny import Tiny
+from tiny import Tiny, babble
 
 LOAD = "import sys; from parakeet_cpp import Model; print(Model(sys.argv[1]).path.stat().st_ino)"
 
@@ -100,3 +101,32 @@ def test_clearing_spares_what_else_the_folder_holds():
         path.touch()
     cache.free(models_too=True)
     assert all(path.exists() for path in theirs)
+
+
+def test_a_pickled_hub_model_loads_into_another_cache(hub, tmp_path, monkeypatch):
+    pickled = pickle.dumps(Model("some/tiny", "f16", threads=1))
+    assert str(tmp_path).encode() not in pickled
+    monkeypatch.setenv("PARAKEET_CACHE", str(tmp_path / "elsewhere"))
+    copy = pickle.loads(pickled)  # noqa: S301
+    assert (copy.source, copy.quant, copy.threads) == ("some/tiny", "f16", 1)
+    assert copy.path.is_relative_to(tmp_path / "elsewhere")
+    assert hub.fetched.count("model.safetensors") == 2
+
+
+@pytest.mark.parametrize("name", ["a.nemo", "a.gguf"])
+def test_a_pickled_file_model_survives_a_change_of_folder(name, gguf, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Tiny().save_nemo("a.nemo")
+    shutil.copy(gguf, "a.gguf")
+    model = Model(name)
+    monkeypatch.chdir(gguf.parent)
+    monkeypatch.setenv("PARAKEET_CACHE", str(tmp_path / "elsewhere"))
+    pickled = pickle.dumps(model)
+    assert len(pickled) < 1000
+    assert pickle.loads(pickled).transcribe(babble(3)) == model.transcribe(babble(3))  # noqa: S301
+
+
+def test_a_pickled_model_chooses_its_device_where_it_is_loaded(gguf, monkeypatch):
+    pickled = pickle.dumps(Model(gguf))
+    monkeypatch.setenv("PARAKEET_DEVICE", "reference")
+    assert pickle.loads(pickled).device == "reference"  # noqa: S301
