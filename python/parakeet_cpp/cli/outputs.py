@@ -7,14 +7,15 @@ and the rest are the passages so far. A finished output's journal is cut down to
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import count, islice
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
 from parakeet_cpp.cli.common import complain
 from parakeet_cpp.cli.inputs import Input
+from parakeet_cpp.cli.rendering import Renderer
 from parakeet_cpp.errors import blaming
 from parakeet_cpp.files import PARTIAL_PATTERN, replacing
 from parakeet_cpp.results import Passage
@@ -59,15 +60,18 @@ class Output:
                 self._valid_bytes += size
                 self.passages_done += 1
 
-    def write(self, passages: Iterable[Passage], render: Callable[[Iterable[Passage]], Iterator[str]]) -> None:
+    def record(self, passages: Iterable[Passage]) -> None:
+        """Add passages to the journal as they come."""
+        with blaming(self.path), self._state.open("a", encoding="ascii", newline="\n") as journal:
+            journal.truncate(self._valid_bytes)
+            for entry in chain([] if self._valid_bytes else [self._header], passages):
+                self._valid_bytes += journal.write(json.dumps(entry) + "\n")
+                journal.flush()
+
+    def write(self, passages: Iterable[Passage], render: Renderer) -> None:
         """Journal the remaining passages, and then write the whole output."""
+        self.record(passages)
         with blaming(self.path):
-            with self._state.open("a", encoding="ascii", newline="\n") as journal:
-                journal.truncate(self._valid_bytes)
-                if not self._valid_bytes:
-                    print(json.dumps(self._header), file=journal, flush=True)
-                for passage in passages:
-                    print(json.dumps(passage), file=journal, flush=True)
             self.path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(self.path, self._state.parent) as partial, partial.open("w", encoding="utf-8") as file:
                 file.writelines(render(Passage(*record) for _, record in islice(self._records(), 1, None)))
@@ -115,28 +119,36 @@ def holding(folder: Path) -> Iterator[None]:
 
 def assign_outputs(folder: Path, inputs: list[Input], suffix: str) -> list[Output]:
     """Name `a.mp3`'s output `a.srt`. If another input has or had that name, use `a.mp3.srt`, then `a.mp3.2.srt`."""
-    stems = Counter(str(source.place.with_suffix("")).casefold() for source in inputs)
-    taken = {str(source.path.resolve()).casefold() for source in inputs if source.path}
-    outputs = []
-    for source in inputs:
-        for output in (Output(folder, name) for name in _names(source.place, suffix)):
-            key, is_own = str(output.path.resolve()).casefold(), output.belongs_to(source)
-            is_shared = output.path == folder / _short_name(source.place, suffix) and (
-                stems[str(source.place.with_suffix("")).casefold()] > 1
-            )
-            if key not in taken and (is_own or (is_own is None and not is_shared)):
-                taken.add(key)
-                outputs.append(output)
-                break
-    return outputs
+    stems = Counter(map(_stem, inputs))
+    taken = {_spot(source.path) for source in inputs if source.path}  # An output never replaces an input.
+
+    def claim(source: Input) -> Output:
+        short_name = source.place.with_name(source.place.stem + suffix)
+        short = Output(folder, short_name)
+        # Inputs that share a stem all pass over the short name, apart from one that has it already.
+        may_be_short = stems[_stem(source)] == 1 or short.belongs_to(source)
+        longer = (Output(folder, name) for name in _longer_names(source.place, suffix) if name != short_name)
+        output = next(
+            candidate
+            for candidate in chain([short] if may_be_short else [], longer)
+            if _spot(candidate.path) not in taken and candidate.belongs_to(source) is not False
+        )
+        taken.add(_spot(output.path))
+        return output
+
+    return [claim(source) for source in inputs]
 
 
-def _short_name(place: Path, suffix: str) -> Path:
-    return place.with_name(place.stem + suffix)
+def _stem(source: Input) -> str:
+    return str(source.place.with_suffix("")).casefold()
 
 
-def _names(place: Path, suffix: str) -> Iterator[Path]:
-    yield _short_name(place, suffix)
+def _spot(path: Path) -> str:
+    """Return what two paths have in common if a file system may take them for one."""
+    return str(path.resolve()).casefold()
+
+
+def _longer_names(place: Path, suffix: str) -> Iterator[Path]:
     yield place.with_name(place.name + suffix)
     for number in count(2):
         yield place.with_name(f"{place.name}.{number}{suffix}")

@@ -10,6 +10,8 @@ from parakeet_cpp.results import Passage, as_dicts
 from parakeet_cpp.segments import segments_of
 from parakeet_cpp.transcript import summarise
 
+Renderer = Callable[[Iterable[Passage]], Iterator[str]]
+
 
 def _text(passages: Iterable[Passage]) -> Iterator[str]:
     separator = ""
@@ -45,7 +47,7 @@ def _json(passages: Iterable[Passage]) -> Iterator[str]:
     yield "}\n"
 
 
-RENDERERS: dict[str, Callable[[Iterable[Passage]], Iterator[str]]] = {
+RENDERERS: dict[str, Renderer] = {
     "txt": _text,
     "json": _json,
     "srt": lambda passages: formats.srt(segments_of(passages)),

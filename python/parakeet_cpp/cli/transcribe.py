@@ -1,32 +1,23 @@
 """The `transcribe` command."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, nullcontext
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, redirect_stdout
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
-from parakeet_cpp import Model, __version__, pipeline
-from parakeet_cpp.audio import Recording
 from parakeet_cpp.cli.common import chunk_option, complain, model_options, search_options, take_model
 from parakeet_cpp.cli.inputs import Input, find_inputs
-from parakeet_cpp.cli.outputs import Output, assign_outputs, holding
-from parakeet_cpp.cli.rendering import RENDERERS
+from parakeet_cpp.cli.jobs import Job, Recipe, plan
+from parakeet_cpp.cli.outputs import holding
+from parakeet_cpp.cli.rendering import RENDERERS, Renderer
 from parakeet_cpp.errors import OptionError, ParakeetError, StorageError, blaming
-from parakeet_cpp.files import identity
 from parakeet_cpp.options import Options
 from parakeet_cpp.progress import progress_bar
 from parakeet_cpp.results import Passage
-from parakeet_cpp.stream import play
-
-
-@dataclass(eq=False)
-class _Job(pipeline.Job):
-    output: Output | None = None
 
 
 @click.command()
@@ -56,57 +47,75 @@ class _Job(pipeline.Job):
     "--single-pass", is_flag=True, help="NeMo's computation and nothing else. It can skip speech in long audio."
 )
 @click.option("--attention-context", type=click.IntRange(1), help="Encoder frames that attention sees on each side.")
+@click.option(
+    "--ray",
+    "address",
+    metavar="ADDRESS",
+    help="Spread the files over the Ray cluster at HOST:PORT, or auto. --threads is then the CPUs of each worker.",
+)
 @click.option("--progress/--no-progress", "show_progress", default=True, help="Show a bar if stderr is a terminal.")
-def transcribe(
+def transcribe(  # noqa: PLR0913
     *,
     arguments: tuple[str, ...],
     kind: str,
     folder: Path | None,
     channels: tuple[int, ...],
+    address: str | None,
     show_progress: bool,
     **flags: Any,
 ) -> None:
     """Transcribe audio or video files, folders of them, or stdin."""
-    failures: list[ParakeetError] = []
+    inputs, failures = _find_all(arguments)
+    if len(channels) > 1 and "-" in arguments:
+        raise OptionError("stdin can be read only once, so it takes one --channel")
+    playback = _playback(flags)
+    if not inputs:
+        sys.exit(1)
+    # On a terminal the text itself shows the progress, and a bar would tear it.
+    wanted = show_progress and (folder is not None or kind == "json" or not sys.stdout.isatty())
+    with ExitStack() as stack:
+        stdout, cluster = sys.stdout, None
+        if address is not None:
+            from parakeet_cpp.cli.cluster import connect
 
-    def report(error: ParakeetError) -> None:
-        failures.append(error)
-        complain("error", error)
+            stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its notices to stdout.
+            cluster = stack.enter_context(connect(address, flags["quant"], flags["device"], flags["threads"]))
+            flags["device"] = "cpu"  # This machine need not have the workers' GPU.
+        model = take_model(flags)
+        recipe = Recipe(Options(**flags), playback)
+        variants = [replace(recipe.options, channel=channel) for channel in dict.fromkeys(channels)] or [recipe.options]
+        if folder:
+            stack.enter_context(holding(folder))
+        jobs = plan(model, variants, inputs, folder, kind, playback)
+        results = cluster.run(model, recipe, jobs) if cluster else recipe.run(model, jobs)
+        with progress_bar("files", wanted=wanted) as bar, closing(results):
+            for number, (job, passages) in enumerate(results, 1):
+                if cluster:
+                    bar.update(number - 1, len(jobs))
+                else:
+                    bar.restart(f"{number}/{len(jobs)} {Path(job.recording.name).name}")
+                    job.progress = bar.update
+                try:
+                    _deliver(job, passages, RENDERERS[kind], stdout)
+                except ParakeetError as error:
+                    if error is not job.error and not (job.output and isinstance(error, StorageError)):
+                        raise
+                    complain("error", error)
+                    failures += 1
+    if failures:
+        sys.exit(1)
 
-    inputs: list[Input] = []
+
+def _find_all(arguments: tuple[str, ...]) -> tuple[list[Input], int]:
+    """Return the inputs, and how many arguments had to be reported."""
+    inputs, failures = [], 0
     for argument in arguments:
         try:
             inputs += find_inputs(argument)
         except ParakeetError as error:
-            report(error)
-    if len(channels) > 1 and "-" in arguments:
-        raise OptionError("stdin can be read only once, so it takes one --channel")
-    playback = _playback(flags)
-    if inputs:
-        model = take_model(flags)
-        options = Options(**flags)
-        variants = [replace(options, channel=channel) for channel in dict.fromkeys(channels)] or [options]
-        # On a terminal the text itself shows the progress, and a bar would tear it.
-        wanted = show_progress and (folder is not None or kind == "json" or not sys.stdout.isatty())
-        with holding(folder) if folder else nullcontext():
-            jobs = _plan(model, variants, inputs, folder, kind, playback)
-            results = (
-                play(model.engine, partial(options.stream, model.engine, *playback), jobs)
-                if playback
-                else pipeline.run(options.transcriber(model.engine), jobs)
-            )
-            with progress_bar("", wanted=wanted) as bar, closing(results):
-                for number, (job, passages) in enumerate(results, 1):
-                    bar.restart(f"{number}/{len(jobs)} {Path(job.recording.name).name}")
-                    job.progress = bar.update
-                    try:
-                        _deliver(job, passages, RENDERERS[kind])
-                    except ParakeetError as error:
-                        if error is not job.error and not (job.output and isinstance(error, StorageError)):
-                            raise
-                        report(error)
-    if failures:
-        sys.exit(1)
+            complain("error", error)
+            failures += 1
+    return inputs, failures
 
 
 def _playback(flags: dict[str, Any]) -> tuple[int | None, ...]:
@@ -119,31 +128,7 @@ def _playback(flags: dict[str, Any]) -> tuple[int | None, ...]:
     return (chunk_ms,) if is_live else ()
 
 
-def _plan(  # noqa: PLR0913, PLR0917
-    model: Model, variants: list[Options], inputs: list[Input], folder: Path | None, kind: str, playback: object
-) -> list[_Job]:
-    def job(source: Input, options: Options, output: Output | None = None) -> _Job:
-        recording = Recording(source.audio(), options.sample_rate, options.channel)
-        return _Job(recording, output.passages_done if output else 0, output=output)
-
-    if folder is None:
-        return [job(source, options) for source in inputs for options in variants]
-    inputs = list({source.key(): source for source in inputs}.values())
-    jobs = []
-    with blaming(folder):
-        for options in variants:
-            suffix = f".channel{options.channel}.{kind}" if len(variants) > 1 else f".{kind}"
-            settings = [__version__, identity(model.path), repr(options), options.context(), playback]
-            for source, output in zip(inputs, assign_outputs(folder, inputs, suffix), strict=True):
-                output.resume(source, settings)
-                if not output.is_finished:
-                    jobs.append(job(source, options, output))
-    if skipped := len(inputs) * len(variants) - len(jobs):
-        complain("note", f"{skipped} of {skipped + len(jobs)} outputs in {folder} are already finished")
-    return jobs
-
-
-def _deliver(job: _Job, passages: Iterator[Passage], render: Callable[[Iterable[Passage]], Iterator[str]]) -> None:
+def _deliver(job: Job, passages: Iterator[Passage], render: Renderer, stdout: TextIO) -> None:
     if job.output:
         job.output.write(passages, render)
         return
@@ -160,7 +145,7 @@ def _deliver(job: _Job, passages: Iterator[Passage], render: Callable[[Iterable[
 
     with blaming("stdout"):
         for piece in render(until_stopped()):
-            sys.stdout.write(piece)
-            sys.stdout.flush()
+            stdout.write(piece)
+            stdout.flush()
     for stop in stops:
         raise stop

@@ -1,0 +1,75 @@
+"""What `transcribe` has to do, on this machine or on others."""
+
+from collections.abc import Generator, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from parakeet_cpp import Model, __version__, pipeline
+from parakeet_cpp.audio import Recording
+from parakeet_cpp.cli.common import complain
+from parakeet_cpp.cli.inputs import Input
+from parakeet_cpp.cli.outputs import Output, assign_outputs
+from parakeet_cpp.errors import blaming
+from parakeet_cpp.files import identity
+from parakeet_cpp.options import Options
+from parakeet_cpp.pipeline import AnyJob
+from parakeet_cpp.results import Passage
+from parakeet_cpp.stream import play
+
+
+@dataclass(eq=False, kw_only=True)
+class Job(pipeline.Job):
+    """One channel of an input, or their mix. Without an `output` it goes to stdout."""
+
+    source: Input
+    channel: int | None
+    output: Output | None
+
+
+class Recipe(NamedTuple):
+    """How every job is recognised. `playback` holds a stream's chunk size, or nothing if there is no stream."""
+
+    options: Options
+    playback: tuple[int | None, ...]
+
+    def run(self, model: Model, jobs: Iterable[AnyJob]) -> Generator[tuple[AnyJob, Iterator[Passage]]]:
+        """Recognise jobs in this process."""
+        if self.playback:
+            return play(model.engine, partial(self.options.stream, model.engine, *self.playback), jobs)
+        return pipeline.run(self.options.transcriber(model.engine), jobs)
+
+    def check(self, model: Model) -> None:
+        """Give the errors and warnings that the options would give in a run."""
+        if self.playback:
+            self.options.stream(model.engine, *self.playback)
+        else:
+            self.options.transcriber(model.engine)
+
+
+def plan(  # noqa: PLR0913, PLR0917
+    model: Model, variants: list[Options], inputs: list[Input], folder: Path | None, kind: str, playback: object
+) -> list[Job]:
+    """List a job for each input and variant, less what earlier runs left in `folder`."""
+
+    def job(source: Input, options: Options, output: Output | None = None) -> Job:
+        recording = Recording(source.audio(), options.sample_rate, options.channel)
+        skip = output.passages_done if output else 0
+        return Job(recording, skip, source=source, channel=options.channel, output=output)
+
+    if folder is None:
+        return [job(source, options) for source in inputs for options in variants]
+    inputs = list({source.key(): source for source in inputs}.values())
+    jobs = []
+    with blaming(folder):
+        for options in variants:
+            suffix = f".channel{options.channel}.{kind}" if len(variants) > 1 else f".{kind}"
+            settings = [__version__, identity(model.path), repr(options), options.context(), playback]
+            for source, output in zip(inputs, assign_outputs(folder, inputs, suffix), strict=True):
+                output.resume(source, settings)
+                if not output.is_finished:
+                    jobs.append(job(source, options, output))
+    if skipped := len(inputs) * len(variants) - len(jobs):
+        complain("note", f"{skipped} of {skipped + len(jobs)} outputs in {folder} are already finished")
+    return jobs
