@@ -22,6 +22,7 @@ void bind_engine(py::module_& module) {
       .def_property_readonly("threads", &Engine::threads)
       .def_property_readonly("decoders", [](const Engine& self) { return decoders_of(self.model()); })
       .def_property_readonly("languages", [](const Engine& self) { return languages_of(self.model()); })
+      .def_property_readonly("characters", [](const Engine& self) { return self.model().characters; })
       .def_property_readonly("encoder", [](const Engine& self) { return self.model().encoder->name(); })
       .def_property_readonly("chunk_sizes", chunk_sizes)
       .def_property_readonly("kernels", [](const Engine& self) { return self.kernels().name; })
@@ -32,14 +33,16 @@ void bind_engine(py::module_& module) {
       .def_property_readonly("quant",
                              [](const Engine& self) { return format_info(self.model().encoder->format()).name; });
 
-  py::class_<Request>(module, "Request")
-      .def(py::init([](std::string decoder, std::string language,
-                       const std::vector<std::pair<std::string, float>>& hotwords, int beam_size,
-                       std::optional<int> context) {
-        Request request{std::move(decoder), std::move(language), {}, beam_size, context};
-        for (const auto& [text, weight] : hotwords) request.hotwords.push_back({text, weight});
-        return request;
+  py::class_<Hotwords, std::shared_ptr<Hotwords>>(module, "Hotwords")
+      .def(py::init([](const std::vector<std::pair<std::string, float>>& weighted, const std::u32string& characters) {
+        std::vector<Phrase> phrases;
+        phrases.reserve(weighted.size());
+        for (const auto& [text, weight] : weighted) phrases.push_back({text, weight});
+        return Hotwords(phrases, characters);
       }));
+
+  py::class_<Request>(module, "Request")
+      .def(py::init<std::string, std::string, std::shared_ptr<Hotwords>, int, std::optional<int>>());
 
   module.attr("WIDEST_BEAM") = kWidestBeam;
   module.attr("FORMAT_VERSION") = kFormatVersion;

@@ -31,7 +31,7 @@ struct SearchRules {
   const Model& model;
   const Transducer* transducer;  // Null for CTC.
   int beam_size;
-  Hotwords hotwords;
+  const Hotwords& hotwords;
   std::vector<int> banned_tokens;
 };
 

@@ -21,7 +21,8 @@ Settings::Settings(const Model& model, const Request& request)
     : language(find_language(model, request.language)),
       prompt(model.prompt ? model.prompt->index_of(language) : 0),
       attention_context(request.attention_context),
-      search{model, head_named(model, request.decoder), request.beam_size, Hotwords(request.hotwords, model.characters),
+      hotwords(request.hotwords ? request.hotwords : std::make_shared<Hotwords>(std::vector<Phrase>(), U"")),
+      search{model, head_named(model, request.decoder), request.beam_size, *hotwords,
              language.empty() || model.prompt ? std::vector<int>() : foreign_tokens(model, language)} {
   if (request.beam_size < 1 || request.beam_size > kWidestBeam) {
     throw OptionError("beam_size is ", request.beam_size, ", outside 1 to ", kWidestBeam);

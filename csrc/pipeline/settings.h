@@ -10,7 +10,7 @@ namespace parakeet {
 struct Request {
   std::string decoder;  // Empty is the model's best.
   std::string language;
-  std::vector<Phrase> hotwords;
+  std::shared_ptr<const Hotwords> hotwords;  // Or null. Calls may share them: a long list takes time to prepare.
   int beam_size = 1;
   std::optional<int> attention_context;
 };
@@ -22,6 +22,7 @@ struct Settings {
   std::string language;  // Empty unless one was asked for.
   int prompt;
   std::optional<int> attention_context;
+  std::shared_ptr<const Hotwords> hotwords;
   SearchRules search;
 };
 

@@ -9,6 +9,7 @@ WIDEST_BEAM: int
 
 class Engine:
     def __init__(self, path: bytes, device: str, threads: int, /) -> None: ...
+    characters: str
     chunk_sizes: list[int]
     decoders: list[str]
     device: str
@@ -22,9 +23,12 @@ class Engine:
     vocabulary_size: int
     width: int
 
+class Hotwords:
+    def __init__(self, phrases: tuple[tuple[str, float], ...], characters: str, /) -> None: ...
+
 class Request:
     def __init__(
-        self, decoder: bytes, language: bytes, hotwords: list[tuple[str, float]], beam_size: int, context: int | None, /
+        self, decoder: bytes, language: bytes, hotwords: Hotwords, beam_size: int, context: int | None, /
     ) -> None: ...
 
 class Stream:

@@ -5,17 +5,21 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from itertools import repeat
 from numbers import Real
 from typing import TypeAlias
 
+from parakeet_cpp import _native
 from parakeet_cpp.errors import HotwordWarning, OptionError, TextError, blaming
 from parakeet_cpp.textfiles import read_lines
 
 Hotwords: TypeAlias = "Iterable[str] | Mapping[str, float] | os.PathLike[str]"
 
-_ENDS_WITH_TIME = re.compile(r".*\b\d{1,2}:\d\d")  # The colon of "9:30" starts no weight.
-_WEIGHTED = re.compile(r"(.*?)\s*[\t|:]\s*([-+]?[\d.,]+)|(.*?)\s*[\t|]\s*(.*)")
+_NUMBER = re.compile(r"[-+]?[\d.,]+")
+_TIME = re.compile(r"\b\d{1,2}:\d\d$")  # The colon of "9:30" starts no weight.
 _MOST_NAMED = 20
+_REMEMBERED_LISTS = 4
 LARGEST_WEIGHT = 100
 LONGEST_PHRASE = 200
 
@@ -26,10 +30,16 @@ def weighted(hotwords: Hotwords) -> dict[str, float]:
         return read_hotwords(hotwords)
     if isinstance(hotwords, str):
         hotwords = [hotwords]
+    pairs = tuple(hotwords.items() if isinstance(hotwords, Mapping) else zip(hotwords or (), repeat(1.0)))
+    try:
+        return dict(_remembered_cleaning(pairs))
+    except TypeError:  # What cannot be hashed is no phrase, and this says so.
+        return _cleaned(pairs)
+
+
+def _cleaned(pairs: tuple[tuple[object, object], ...]) -> dict[str, float]:
     phrases = {}
-    for phrase, weight in (
-        hotwords.items() if isinstance(hotwords, Mapping) else ((text, 1.0) for text in hotwords or ())
-    ):
+    for phrase, weight in pairs:
         if not isinstance(phrase, str) or not isinstance(weight, Real):
             raise OptionError(f"hotwords are strings, or a mapping of strings to numbers, not {phrase!r}: {weight!r}")
         # Spaces of any kind become one, and what cannot be seen goes.
@@ -39,6 +49,11 @@ def weighted(hotwords: Hotwords) -> dict[str, float]:
     return phrases
 
 
+# Callers pass one long list with clip after clip.
+_remembered_cleaning = lru_cache(_REMEMBERED_LISTS)(_cleaned)
+_remembered_automaton = lru_cache(_REMEMBERED_LISTS)(_native.Hotwords)
+
+
 def parse_hotwords(listed: str) -> dict[str, float]:
     """Read phrases with commas or line breaks between them."""
     return {text: weight for part in re.split(r"[,\n]", listed) for text, weight in _parse_line(part).items()}
@@ -46,15 +61,17 @@ def parse_hotwords(listed: str) -> dict[str, float]:
 
 def _parse_line(line: str) -> dict[str, float]:
     """Read `phrase`, `phrase:weight`, `phrase|weight`, or the two with a tab between."""
-    match = None if _ENDS_WITH_TIME.fullmatch(line.strip()) else _WEIGHTED.fullmatch(line.strip())
-    phrase, weight = (match[1] or match[3] or "", match[2] or match[4]) if match else (line, "1")
+    line = line.strip().replace("\t", "|")
+    phrase, separator, weight = (part.strip(" |") for part in line.rpartition("|" if "|" in line else ":"))
+    if "|" not in line and not (separator and _NUMBER.fullmatch(weight) and not _TIME.search(line)):
+        return _cleaned(((line, 1),))
     try:
         number = float(weight.replace(",", "."))
     except ValueError:
         raise OptionError(f"the weight of the hotword '{phrase}' is '{weight}', not a number") from None
-    if match and not phrase:
+    if not phrase:
         raise OptionError(f"the weight {weight} has no hotword before it")
-    return weighted({phrase: number})
+    return _cleaned(((phrase, number),))
 
 
 def read_hotwords(path: str | os.PathLike[str]) -> dict[str, float]:
@@ -67,6 +84,11 @@ def read_hotwords(path: str | os.PathLike[str]) -> dict[str, float]:
             except OptionError as error:
                 raise TextError(f"line {number}: {error}") from None
     return phrases
+
+
+def automaton(phrases: Mapping[str, float], engine: _native.Engine) -> _native.Hotwords:
+    """Prepare weighted phrases for a model."""
+    return _remembered_automaton(tuple(phrases.items()), engine.characters)
 
 
 def warn_of_unspellable(phrases: list[str]) -> None:

@@ -8,7 +8,7 @@ from typing import TypedDict, cast
 from parakeet_cpp import _native
 from parakeet_cpp.audio import Audio, Recording
 from parakeet_cpp.errors import OptionError
-from parakeet_cpp.hotwords import Hotwords, warn_of_unspellable, weighted
+from parakeet_cpp.hotwords import Hotwords, automaton, warn_of_unspellable, weighted
 from parakeet_cpp.pipeline import Job, Progress
 
 _LARGEST_NUMBER = 2**30
@@ -67,13 +67,17 @@ class Options:
 
     def transcriber(self, engine: _native.Engine, rules: _native.WindowRules | None = None) -> _native.Transcriber:
         """Start a pipeline with these options."""
-        transcriber = _native.Transcriber(engine, self._request(), self.single_pass, rules or _native.WindowRules())
+        transcriber = _native.Transcriber(
+            engine, self._request(engine), self.single_pass, rules or _native.WindowRules()
+        )
         warn_of_unspellable(transcriber.unspellable)
         return transcriber
 
     def stream(self, engine: _native.Engine, chunk_ms: int | None) -> _native.Stream:
         """Start a live one."""
-        stream = _native.Stream(engine, self._request(), chunk_ms if chunk_ms is None else _whole("chunk_ms", chunk_ms))
+        stream = _native.Stream(
+            engine, self._request(engine), chunk_ms if chunk_ms is None else _whole("chunk_ms", chunk_ms)
+        )
         warn_of_unspellable(stream.unspellable)
         return stream
 
@@ -81,9 +85,9 @@ class Options:
         """Prepare one recording for such a pipeline."""
         return Job(Recording(audio, self.sample_rate, self.channel), progress=self.progress)
 
-    def _request(self) -> _native.Request:
+    def _request(self, engine: _native.Engine) -> _native.Request:
         decoder, language = (str(name or "").encode(errors="replace").strip() for name in (self.decoder, self.language))
-        phrases = list(cast("dict[str, float]", self.hotwords).items())
+        phrases = automaton(cast("dict[str, float]", self.hotwords), engine)
         return _native.Request(decoder.lower(), language, phrases, _whole("beam_size", self.beam_size), self.context())
 
 

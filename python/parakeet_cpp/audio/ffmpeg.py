@@ -32,11 +32,12 @@ def _open(reader: Reader, *, to_the_end: bool) -> InputContainer:
     if to_the_end and reader.head(4) != b"FORM":
         options["ignore_length"] = "1"
     try:
-        return av.open(reader, "r", container_options=options, **_ANY_TAGS)
+        container: InputContainer = av.open(reader, "r", container_options=options, **_ANY_TAGS)
     except av.FFmpegError as error:
         if isinstance(error, MemoryError):
             raise
         raise AudioError("not audio in a known format, or cut off before it can be read") from error
+    return container
 
 
 def decode(reader: Reader, findings: Findings, *, to_the_end: bool) -> Iterator[Block]:

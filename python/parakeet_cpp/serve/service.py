@@ -1,7 +1,6 @@
 """What the three protocols share."""
 
 import asyncio
-import re
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, contextmanager
@@ -45,8 +44,6 @@ class Service:
         plain = dict.fromkeys(phrases, 1.0)
         if len(listed) + sum(map(len, plain)) > MOST_HOTWORD_CHARACTERS:
             raise invalid(f"the hotwords are longer than {MOST_HOTWORD_CHARACTERS} characters in all", "hotwords")
-        # Long runs of blanks would take the parser minutes. Tabs and line breaks are separators.
-        listed = re.sub(r"\s{2,}", lambda run: next((mark for mark in "\n\t" if mark in run[0]), " "), listed)
         hotwords = cast("dict[str, float]", self._defaults.hotwords) | plain | parse_hotwords(listed)
         return replace(self._defaults, language=language or self._defaults.language, hotwords=hotwords)
 
