@@ -83,3 +83,17 @@ def test_a_cut_anywhere_neither_loses_nor_repeats_a_word(real, cut):
     assert plain(text) == SAID
     assert text.count(".") <= 2
     assert sum(letter.isupper() for letter in text) == 2
+
+
+def test_a_stream_gives_the_words_and_spells_a_long_hotword_once(real):
+    stream = real.stream(hotwords=["a Small Computer can turn an Hour"])
+    updates = [*map(stream.accept, np.array_split(np.tile(SPEECH, 2), 200)), stream.finish()]
+    text = " ".join(word.text for update in updates for word in update.words)
+    assert plain(text) == f"{SAID} {SAID}"
+    assert text.count("a Small Computer can turn an Hour") == 2
+
+
+def test_hotwords_make_no_words_of_noise(real):
+    bursts = np.concatenate([noise(0.5, 0.2), noise(1, 0.002)] * 3)
+    stream = real.stream(hotwords=["okay"])
+    assert stream.accept(bursts).words + stream.finish().words == real.transcribe(bursts, hotwords=["okay"]).words == []

@@ -202,3 +202,10 @@ def test_transcribe_plays_files_through_a_stream(gguf, model, tmp_path):
     assert transcript["text"] == " ".join(word.text for word in play(model, THREE, chunk_ms=960)[0])
     assert transcript["duration"] == len(THREE) / RATE
     assert (result.exit_code, "bad.wav" in result.stderr) == (1, True)
+
+
+def test_the_graph_for_gpus_resumes_a_window_as_the_cpu_does(gguf_of):
+    gguf = gguf_of(Tiny(heads=("ctc",)))
+    ours, stock = (play(Model(gguf, device=device), babble(9))[0] for device in ("cpu", "reference"))
+    assert [(word.text, word.start) for word in stock] == [(word.text, word.start) for word in ours] != []
+    assert [word.confidence for word in stock] == pytest.approx([word.confidence for word in ours], abs=1e-3)

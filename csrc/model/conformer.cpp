@@ -61,6 +61,12 @@ std::vector<Band> Conformer::stream_bands() const {
   return bands;
 }
 
+std::optional<Band> Conformer::resumable_band(int frames) const {
+  const Band own = bands_.empty() ? kGlobalAttention : bands_.front();
+  if (layers_.front().attention.global.count > 0 || own.chunk > 1) return {};
+  return Band{std::min(own.left, frames), std::min(own.right, frames)};
+}
+
 Band Conformer::band_for(const std::vector<Frames>& features, std::optional<int> context) const {
   if (!context && !bands_.empty()) return bands_.front();
   const bool is_long = std::any_of(features.begin(), features.end(), [&](const Frames& sequence) {

@@ -16,6 +16,7 @@ class Conformer final : public Encoder {
   int output_length(int feature_frames) const override { return subsampler_.reduce(feature_frames); }
   WeightFormat format() const override { return layers_.front().feed_forward1.expand.matrices.front().format; }
   std::vector<Band> stream_bands() const override;
+  std::optional<Band> resumable_band(int frames) const override;
 
   Value operator()(Ops& ops, const std::vector<Frames>& features, std::optional<int> context,
                    EncoderCache* cache) const override;

@@ -8,12 +8,22 @@
 
 namespace parakeet {
 
-// What a cache-aware encoder carries from one pass of a stream to the next.
+// What an encoder carries from one pass of a stream to the next.
 struct EncoderCache {
   struct Layer {
     History attention;
     History convolution;
   };
+  static constexpr int kRepeatedFrames = 2;  // Covers what the subsampling looks back at.
+
+  // Forgets the last frames of the last pass.
+  void rewind(int frames) {
+    for (Layer& layer : layers) {
+      layer.attention.rewind(frames);
+      layer.convolution.rewind(frames);
+    }
+  }
+
   Band band;
   int repeated_frames = 0;  // Of a pass's subsampled frames, those that are only there as context.
   std::vector<Layer> layers{};
@@ -35,6 +45,8 @@ class Encoder {
   virtual WeightFormat format() const = 0;
   // The bands that it can stream with, the usual one first.
   virtual std::vector<Band> stream_bands() const { return {}; }
+  // The band for a cache that holds up to that many frames, if the encoder can use one at all.
+  virtual std::optional<Band> resumable_band(int /*frames*/) const { return {}; }
 
   // Leaves room for a prompt and a head.
   int most_ops() const { return kOpsPerLayer * (layer_count() + 1); }

@@ -85,19 +85,14 @@ class StockOps final : public Ops {
 
   Value convolve(const Convolution& convolution, Value input, History* history) override {
     const DepthwiseFilter& filter = convolution.filter;
-    Value rows = recall(history, input);
+    Value rows = recall(history, ggml_reshape_2d(context_, masked_grid(input), input->ne[0], input->ne[1]));
     Value gates = ggml_sigmoid(context_, ggml_cont(context_, columns(rows, filter.channels, filter.channels)));
     Value gated = ggml_mul(context_, gates, columns(rows, 0, filter.channels));
     const auto before = static_cast<int>(convolution.lead - (rows->ne[1] - input->ne[1]));
-    Value filtered = nullptr;
-    if (convolution.lead == filter.taps / 2) {
-      filtered = filter_centred({filter, 1}, masked_grid(gated), 1);
-    } else {
-      // A causal filter never carries padding into a frame that counts.
-      Value grid = ggml_reshape_4d(context_, gated, filter.channels, gated->ne[1] / batch(), 1, batch());
-      filtered =
-          depthwise(filter, ggml_pad_ext(context_, grid, 0, 0, before, 0, 0, 0, 0, 0), {filter.taps, 1, 1, 0, 1});
-    }
+    const int after = filter.taps - 1 - convolution.lead;
+    Value grid = ggml_reshape_4d(context_, gated, filter.channels, gated->ne[1] / batch(), 1, batch());
+    Value filtered =
+        depthwise(filter, ggml_pad_ext(context_, grid, 0, 0, before, after, 0, 0, 0, 0), {filter.taps, 1, 1, 0, 1});
     return ggml_silu(context_, convolution.norm.gain ? norm(convolution.norm, filtered) : filtered);
   }
 

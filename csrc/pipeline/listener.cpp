@@ -49,7 +49,11 @@ std::vector<Clip> clips_of(const std::vector<Window>& windows) {
 
 // NOLINTNEXTLINE(misc-no-recursion): kDeepestRepair deep.
 std::vector<Hearing> Listener::hear(const std::vector<Window>& windows, int depth) {
-  const std::vector<Frames> encoded = call_.encode(call_.features(clips_of(windows)), settings_);
+  return hear(windows, call_.encode(call_.features(clips_of(windows)), settings_), depth);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+std::vector<Hearing> Listener::hear(const std::vector<Window>& windows, const std::vector<Frames>& encoded, int depth) {
   std::vector<Hearing> hearings;
   for (const Readings& readings : call_.decode(encoded, settings_)) {
     const Window& window = windows[hearings.size()];

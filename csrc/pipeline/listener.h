@@ -24,6 +24,8 @@ class Listener {
       : engine_(engine), call_(call), settings_(settings), rules_(rules) {}
 
   std::vector<Hearing> hear(const std::vector<Window>& windows, int depth = 0);
+  // The same, for windows that are already encoded.
+  std::vector<Hearing> hear(const std::vector<Window>& windows, const std::vector<Frames>& encoded, int depth = 0);
 
  private:
   // Positions are relative to the window.

@@ -9,8 +9,7 @@
 namespace parakeet {
 namespace {
 
-constexpr int kMostFramesPerPass = 64;  // When it has fallen behind.
-constexpr int kRepeatedFrames = 2;
+constexpr int kMostFramesPerPass = 64;   // When it has fallen behind.
 constexpr size_t kMostHeldTokens = 128;  // Some scripts have no spaces.
 
 // In seconds without a token.
@@ -71,7 +70,7 @@ void CachedStream::step(int feature_frames, bool is_last) {
   context_ = Frames(factor + 1, features.width());
   const size_t kept = std::min(context_.size(), features.size());
   std::copy_n(features.row(features.count()) - kept, kept, std::fill_n(context_.row(0), context_.size() - kept, 0.0F));
-  cache_.repeated_frames = kRepeatedFrames;
+  cache_.repeated_frames = EncoderCache::kRepeatedFrames;
   features_done_ += feature_frames;
 
   for (int first = 0; first < encoded.count(); first += cache_.band.chunk) {

@@ -10,15 +10,18 @@
 namespace parakeet {
 namespace {
 
+constexpr WindowRules kRules;
+
 // In seconds.
 constexpr double kTick = 0.08;
-constexpr double kUsualHop = 0.64;
-constexpr double kPause = 0.8;     // Ends an utterance.
-constexpr double kLongPause = 2;   // Ends a window too.
-constexpr double kMargin = 0.8;    // Of such a pause, kept before the next sound.
-constexpr double kLookAhead = 1;   // Heard beyond a word before it is final.
-constexpr double kPatience = 2.5;  // After this, a word is final even if it keeps changing.
+constexpr double kUsualHop = 0.72;
+constexpr double kPause = 0.8;      // Ends an utterance.
+constexpr double kLongPause = 2;    // Ends a window too.
+constexpr double kMargin = 0.8;     // Of such a pause, kept before the next sound.
+constexpr double kLookAhead = 1.2;  // Heard beyond a word before it is final.
+constexpr double kPatience = 2.5;   // After this, a word is final even if it keeps changing.
 constexpr double kTolerance = 0.32;
+constexpr double kShortestWindow = 4;  // With less, the model may not even know the language.
 constexpr double kLongestWindow = 14;
 constexpr double kMostContext = 9;  // What a window that grew too long is cut back to.
 constexpr double kLeastContext = 6;
@@ -27,7 +30,7 @@ constexpr double kLongestHotword = 5;  // It must not slide out of the window wh
 }  // namespace
 
 WindowStream::WindowStream(Engine& engine, const Request& request, std::optional<int> hop_ms)
-    : Stream(engine, request), hop_(samples(hop_ms ? *hop_ms / 1000.0 : kUsualHop)) {}
+    : Stream(engine, request), encoder_(engine, settings_), hop_(samples(hop_ms ? *hop_ms / 1000.0 : kUsualHop)) {}
 
 void WindowStream::advance() {
   while (now_ + samples(kTick) <= position()) {
@@ -47,7 +50,10 @@ void WindowStream::tick() {
   sound_until_ = std::max(sound_until_, last_sound(now_));
   const int64_t quiet = now_ - sound_until_;
   if (sound_until_ <= whole_until_) {
-    if (quiet >= samples(kLongPause)) start_ = now_ - samples(kMargin);
+    if (quiet >= samples(kLongPause)) {
+      start_ = now_ - samples(kMargin);
+      encoder_.reset();
+    }
     heard_at_ = now_;
     return;
   }
@@ -58,21 +64,31 @@ void WindowStream::tick() {
   if (pauses || (pending_.empty() && now_ - committed_until() >= samples(kPatience))) end_utterance();
 }
 
+Words WindowStream::new_words(const std::vector<Window>& windows) {
+  Call call(engine_, nullptr);
+  std::vector<Frames> encoded;
+  encoded.push_back(encoder_.encode(call, windows.front()));
+  Hearing hearing = std::move(Listener(engine_, call, settings_, kRules).hear(windows, encoded).front());
+  note_language(hearing.language);
+  for (Word& word : hearing.words) keep_on_sound(windows.front(), word);
+  return after_last_final(std::move(hearing.words));
+}
+
 void WindowStream::hear(bool is_whole) {
-  const WindowRules rules;
-  std::vector<Window> windows = {make_window(engine_, rules, audio(start_, now_), start_)};
+  std::vector<Window> windows = {make_window(engine_, kRules, audio(start_, now_), start_)};
   Window& window = windows.front();
   window.final_until = std::max(committed_until(), whole_until_);
-  Call call(engine_, nullptr);
-  Hearing hearing = std::move(Listener(engine_, call, settings_, rules).hear(windows).front());
-  note_language(hearing.language);
-  for (Word& word : hearing.words) keep_on_sound(window, word);
-  const Words words = after_last_final(std::move(hearing.words));
+  Words words = new_words(windows);
+  // There will be no later hearing to settle a doubt, so one from scratch does.
+  if (is_whole && !std::all_of(words.begin(), words.end(), [&](auto& word) { return was_heard_before(word); })) {
+    encoder_.reset();
+    words = new_words(windows);
+  }
 
-  const auto unstable = is_whole ? words.end() : first_unstable(words);
+  const auto unstable = is_whole ? words.cend() : first_unstable(words);
   if (unstable != words.begin()) last_final_ = unstable[-1];
-  commit({words.begin(), unstable});
-  pending_.assign(unstable, words.end());
+  commit({words.cbegin(), unstable});
+  pending_.assign(unstable, words.cend());
   heard_at_ = now_;
   if (is_whole) whole_until_ = now_;
 
@@ -111,11 +127,14 @@ Words::const_iterator WindowStream::first_unstable(const Words& words) const {
 
 bool WindowStream::is_stable(const Word& word) const {
   const int64_t age = now_ - word.end();
-  const auto agrees = [&](const Word& earlier) {
+  return now_ - start_ >= samples(kShortestWindow) &&
+         (age >= samples(kPatience) || (age >= samples(kLookAhead) && was_heard_before(word)));
+}
+
+bool WindowStream::was_heard_before(const Word& word) const {
+  return std::any_of(pending_.begin(), pending_.end(), [&](const Word& earlier) {
     return std::abs(earlier.start() - word.start()) <= samples(kTolerance) && earlier.folded() == word.folded();
-  };
-  return age >= samples(kPatience) ||
-         (age >= samples(kLookAhead) && std::any_of(pending_.begin(), pending_.end(), agrees));
+  });
 }
 
 }  // namespace parakeet

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/windows.h"
+#include "stream/rolling_encoder.h"
 #include "stream/stream.h"
 
 namespace parakeet {
@@ -18,11 +18,15 @@ class WindowStream final : public Stream {
 
   void tick();
   void hear(bool is_whole);
+  // Those after the last final one. There is one window.
+  Words new_words(const std::vector<Window>& windows);
   Words after_last_final(Words words) const;
   Words::const_iterator first_unstable(const Words& words) const;
   bool is_stable(const Word& word) const;
+  bool was_heard_before(const Word& word) const;
   int64_t samples(double seconds) const { return to_samples(engine_, seconds); }
 
+  RollingEncoder encoder_;
   int64_t hop_;
   int64_t now_ = 0;
   int64_t start_ = 0;  // Of the window.
