@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Reproduces the CPU figures of docs/: benchmarks/run.sh SPEECH [speed|kernels|parity|long|words|alignment|streams|scaling ...]
+# Reproduces the CPU figures of docs/: benchmarks/run.sh SPEECH [PART ...], with the parts below.
 # Everything that it installs, downloads and converts stays in build/benchmarks, about 20 GB.
 set -euo pipefail
 speech=$(realpath "$1")
@@ -9,7 +9,8 @@ work=$PWD/build/benchmarks
 export PARAKEET_CACHE=$work/cache
 
 [ -d "$work/ours" ] || python3 -m venv "$work/ours"
-"$work/ours/bin/pip" install --quiet '.[test]' wordfreq -C build-dir="$work/cmake" -C cmake.define.PARAKEET_TESTS=ON
+"$work/ours/bin/pip" install --quiet '.[test]' wordfreq -C build-dir="$work/cmake" -C cmake.define.PARAKEET_TESTS=ON \
+  -C cmake.define.PARAKEET_LIBRARY=ON
 python=$work/ours/bin/python
 
 prepare_peers() {
@@ -20,7 +21,7 @@ prepare_peers() {
   "$work/peers/bin/python" benchmarks/prepare_peers.py "$work" >&2
 }
 
-for part in ${*:-speed kernels parity long words alignment streams scaling}; do
+for part in ${*:-speed kernels parity long words alignment streams serving interfaces scaling}; do
   case $part in
     speed) prepare_peers; "$python" benchmarks/speed.py "$speech" "$work" ;;
     kernels) "$work/cmake/benchmarks/native/kernel_benchmark" ;;
@@ -29,6 +30,11 @@ for part in ${*:-speed kernels parity long words alignment streams scaling}; do
     words) for model in tdt-0.6b-v3 ctc-0.6b; do "$python" benchmarks/hard_words.py "$speech" --model $model; done ;;
     alignment) "$python" benchmarks/alignment.py "$speech" ;;
     streams) "$python" benchmarks/streams.py "$speech" ;;
+    serving) "$python" benchmarks/serving.py "$speech" ;;
+    interfaces)
+      "$python" benchmarks/interfaces.py "$speech" "$work/cmake"
+      "$python" benchmarks/interfaces.py "$speech" "$work/cmake" --model tiny --minutes 600 --files 5000
+      ;;
     scaling) "$python" benchmarks/scaling.py "$speech" ;;
     *) echo "there is no part '$part'" >&2; exit 2 ;;
   esac
