@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from parakeet_cpp import _native
+from parakeet_cpp.audio.mixing import LiveMixer
 from parakeet_cpp.audio.samples import BLOCK_SECONDS, Floats, Resampler, checked_rate, frames_by_channels, scaled
 from parakeet_cpp.errors import AudioError, ParakeetError, blaming
 from parakeet_cpp.pipeline import AnyJob, Job
@@ -46,8 +47,10 @@ class Stream:
 
     def __init__(self, engine: _native.Engine, native: _native.Stream, sample_rate: int) -> None:
         self._native = native
-        self._block_frames = BLOCK_SECONDS * checked_rate(sample_rate)
-        self._resampler = Resampler(checked_rate(sample_rate), engine.sample_rate)
+        rate = checked_rate(sample_rate)
+        self._block_frames = BLOCK_SECONDS * rate
+        self._mixer = LiveMixer(rate)
+        self._resampler = Resampler(rate, engine.sample_rate)
         self._lock = threading.Lock()
         self._is_finished = False
         self._undelivered: list[tuple[Any, ...]] = []
@@ -76,8 +79,7 @@ class Stream:
             return self._deliver()
 
     def _for_engine(self, piece: NDArray[Any]) -> Floats:
-        samples = scaled(piece)
-        mono = samples[:, 0] if samples.shape[1] == 1 else samples.mean(axis=1)
+        mono = self._mixer.mix(scaled(piece))
         return mono if self._is_finished else self._resampler.convert(mono)
 
     def _deliver(self) -> Update:

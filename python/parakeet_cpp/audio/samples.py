@@ -1,4 +1,4 @@
-"""Scaling, mixing and resampling blocks of samples."""
+"""Scaling and resampling blocks of samples."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from parakeet_cpp.audio.mixing import mix
 from parakeet_cpp.errors import AudioError
 
 Floats = NDArray[np.float32]
@@ -15,10 +16,9 @@ Floats = NDArray[np.float32]
 BLOCK_SECONDS = 2
 LOWEST_RATE = 1000
 HIGHEST_RATE = 3_072_000
+MOST_CHANNELS = 64
 CUT_OFF = "the recording is cut off; transcribing what is there"
 DAMAGED = "the recording is damaged or cut off; transcribing what can be decoded"
-_MOST_CHANNELS = 64
-_OPPOSITE_CORRELATION = -0.5
 
 
 class Block(NamedTuple):
@@ -55,7 +55,7 @@ def frames_by_channels(audio: object) -> NDArray[Any]:
         raise AudioError(f"expected a path, bytes, a binary stream or an array of real numbers, not {given}")
     if samples.ndim == 1:
         return samples[:, None]
-    if samples.shape[2:] or not 1 <= samples.shape[1] <= _MOST_CHANNELS:
+    if samples.shape[2:] or not 1 <= samples.shape[1] <= MOST_CHANNELS:
         raise AudioError(f"the array's shape is {samples.shape}, not [samples] or [samples, channels]")
     return samples
 
@@ -65,7 +65,7 @@ def to_mono(blocks: Iterable[Block], channel: int | None, rate: int) -> Iterator
     for source_rate, run in groupby(blocks, lambda block: block.rate):
         resampler = Resampler(checked_rate(source_rate), rate)
         for block in run:
-            yield resampler.convert(_mix(scaled(block.samples), channel))
+            yield resampler.convert(mix(scaled(block.samples), channel))
         if len(tail := resampler.flush()):
             yield tail
 
@@ -78,30 +78,6 @@ def scaled(samples: NDArray[Any]) -> Floats:
         return floats
     floats *= np.float32(2.0 ** (1 - 8 * samples.dtype.itemsize))
     return floats - np.float32(1) if samples.dtype.kind == "u" else floats
-
-
-def _mix(samples: Floats, channel: int | None) -> Floats:
-    count = samples.shape[1]
-    if channel is not None and channel >= count:
-        raise AudioError(f"there is no channel {channel}: it has {count}, counted from 0")
-    if channel is not None or count == 1:
-        return samples[:, channel or 0]
-    with np.errstate(all="ignore"):
-        weights = (_polarities(samples) / count).astype(np.float32)
-        mixed: Floats = samples[:, 0] * weights[0]
-        for index in range(1, count):
-            mixed += samples[:, index] * weights[index]
-    return mixed
-
-
-def _polarities(samples: Floats) -> NDArray[np.int_]:
-    """Give -1 to each channel that would cancel the first loud one."""
-    some = samples[::7].T.astype(np.float64, order="C")
-    some -= some.mean(axis=1, keepdims=True)
-    energies = (some * some).sum(axis=1)
-    reference = np.argmax(energies >= energies.max() / 2)
-    products = (some * some[reference]).sum(axis=1)
-    return np.where(products < _OPPOSITE_CORRELATION * np.sqrt(energies * energies[reference]), -1, 1)
 
 
 class Resampler:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from parakeet_cpp import Update
 from parakeet_cpp.audio.pcm import ENCODINGS, PcmDecoder
+from parakeet_cpp.audio.samples import MOST_CHANNELS
 from parakeet_cpp.cli.common import complain, model_options, stream_options, take_model
 from parakeet_cpp.errors import AudioError, blaming
 from parakeet_cpp.extras import require
@@ -30,7 +31,7 @@ _SILENT_SECONDS = 5
 @stream_options
 @click.option("--microphone", help="Its number, or part of its name.  [default: the system's]")
 @click.option("--sample-rate", type=int, default=16000, show_default=True, help="Of stdin.")
-@click.option("--channels", type=click.IntRange(1, 64), default=1, show_default=True, help="Of stdin.")
+@click.option("--channels", type=click.IntRange(1, MOST_CHANNELS), default=1, show_default=True, help="Of stdin.")
 @click.option("--encoding", type=click.Choice(list(ENCODINGS)), default="s16le", show_default=True, help="Of stdin.")
 @click.option("-f", "--format", "kind", type=click.Choice(["txt", "json"]), default="txt", show_default=True)
 def listen(*, pipe: str | None, microphone: str | None, kind: str, **flags: Any) -> None:

@@ -16,7 +16,7 @@ from wyoming.info import AsrModel, AsrProgram, Attribution, Describe, Info
 from wyoming.ping import Ping, Pong
 
 from parakeet_cpp import __version__
-from parakeet_cpp.audio.samples import HIGHEST_RATE, LOWEST_RATE
+from parakeet_cpp.audio.samples import HIGHEST_RATE, LOWEST_RATE, MOST_CHANNELS
 from parakeet_cpp.results import Passage
 from parakeet_cpp.serve.limits import LARGEST_MESSAGE, Meter
 from parakeet_cpp.serve.refusals import RefusalError, invalid, refusal_of
@@ -34,7 +34,7 @@ class _Wishes(BaseModel):
 class _Format(BaseModel):
     rate: int = Field(ge=LOWEST_RATE, le=HIGHEST_RATE)
     width: Literal[2, 3, 4]
-    channels: int = Field(ge=1, le=64)
+    channels: int = Field(ge=1, le=MOST_CHANNELS)
 
 
 class _BoundedReader:
