@@ -126,7 +126,14 @@ def test_what_cannot_be_spelt_is_named(model):
         assert model.transcribe(AUDIO, hotwords=["東京", "...", " "]) == model.transcribe(AUDIO)
 
 
-@pytest.mark.parametrize("hotwords", [[3], {"a": "b"}, {"a": -1}, {"a": float("nan")}, ["a" * 201]])
+def test_hotwords_in_any_container(model):
+    expected = model.transcribe(AUDIO, hotwords=["The", "A"])
+    assert expected != model.transcribe(AUDIO) == model.transcribe(AUDIO, hotwords=None)
+    for hotwords in (np.array(["The", "A"]), iter(["The", "A"])):
+        assert model.transcribe(AUDIO, hotwords=hotwords) == expected
+
+
+@pytest.mark.parametrize("hotwords", [3, [3], {"a": "b"}, {"a": -1}, {"a": float("nan")}, ["a" * 201]])
 def test_bad_hotwords(model, hotwords):
     with pytest.raises(OptionError, match="hotword"):
         model.transcribe(AUDIO, hotwords=hotwords)

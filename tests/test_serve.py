@@ -15,8 +15,11 @@ from openai.types.audio import TranscriptionVerbose as Verbose
 
 from media import encoded, wav
 from parakeet_cpp import AudioWarning
+from parakeet_cpp.results import Passage
+from parakeet_cpp.serve import replies
+from parakeet_cpp.transcript import collect
 from serving import serving
-from tiny import RATE, babble
+from tiny import RATE, Tiny, babble
 
 CLIP, LONG = wav(babble(6)), wav(babble(200, seed=1), subtype="PCM_16")
 
@@ -76,6 +79,13 @@ def test_segments_share_out_the_tokens(client, model):
     assert [segment.id for segment in reply.segments] == list(range(len(expected.segments)))
     assert [token for segment in reply.segments for token in segment.tokens] == [token.id for token in expected.tokens]
     assert all(segment.tokens and segment.avg_logprob < 0 for segment in reply.segments)
+
+
+def test_a_full_stop_stays_with_its_segment_when_the_next_follows_at_once():
+    tokens = [(" Yes", 0, 1, 1, 7), (".", 1, 1, 1, 8), (" No", 1, 2, 1, 9)]
+    transcript = collect([Passage("Yes. No", [("Yes.", 0, 1, 1), ("No", 1, 2, 1)], tokens, 2, ends_recording=True)])
+    reply = json.loads(replies.response(transcript, [], replies.Wishes(response_format="verbose_json")).body)
+    assert [segment["tokens"] for segment in reply["segments"]] == [[7, 8], [9]]
 
 
 def test_logprobs(client, model):
@@ -193,6 +203,11 @@ def test_models(client, model):
     (entry,) = client.models.list()
     assert (strictly(ModelEntry, entry).id, entry.languages) == ("tiny", model.languages)
     assert client.models.retrieve("nvidia/any").id == "tiny"
+
+
+def test_a_folder_keeps_its_whole_name(tmp_path):
+    with serving(Tiny().save_transformers(tmp_path / "parakeet-tdt-0.6b-v3")) as served:
+        assert "Serving parakeet-tdt-0.6b-v3 on" in served.log
 
 
 def test_each_of_many_clients_gets_its_own_answer(client, model):

@@ -118,6 +118,12 @@ def test_mistakes_are_explained(server, query, message, cause):
     assert cause in messages[-1]["error"]["message"]
 
 
+def test_a_bad_sample_costs_none_of_the_words_before_it(server, model):
+    messages, _ = talk(server, "encoding=f32le", babble(3).tobytes(), np.float32("nan").tobytes())
+    assert heard(messages) == heard(streamed(model, babble(3))) != []
+    assert messages[-1]["error"]["code"] == "invalid_audio"
+
+
 def test_a_message_has_a_largest_size(server):
     messages, code = talk(server, "", bytes((1 << 20) + 2))
     assert messages == []

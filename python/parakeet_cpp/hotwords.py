@@ -18,7 +18,8 @@ Hotwords: TypeAlias = "Iterable[str] | Mapping[str, float] | os.PathLike[str]"
 
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
 _TIME = re.compile(r"\b\d{1,2}:\d\d$")  # The colon of "9:30" starts no weight.
-_MOST_NAMED = 20
+_MOST_NAMED = 5
+_MOST_QUOTED = 30
 _REMEMBERED_LISTS = 4
 LARGEST_WEIGHT = 100
 LONGEST_PHRASE = 200
@@ -28,9 +29,9 @@ def weighted(hotwords: Hotwords) -> dict[str, float]:
     """Return each phrase with its weight. A lone string is one phrase, and a path is a file of them."""
     if isinstance(hotwords, os.PathLike):
         return read_hotwords(hotwords)
-    if isinstance(hotwords, str):
-        hotwords = [hotwords]
-    pairs = tuple(hotwords.items() if isinstance(hotwords, Mapping) else zip(hotwords or (), repeat(1.0)))
+    if isinstance(hotwords, str) or not isinstance(hotwords, Iterable):
+        hotwords = [hotwords] if hotwords else []
+    pairs = tuple(hotwords.items() if isinstance(hotwords, Mapping) else zip(hotwords, repeat(1.0)))
     try:
         return dict(_remembered_cleaning(pairs))
     except TypeError:  # What cannot be hashed is no phrase, and this says so.
@@ -91,17 +92,26 @@ def automaton(phrases: Mapping[str, float], engine: _native.Engine) -> _native.H
     return _remembered_automaton(tuple(phrases.items()), engine.characters)
 
 
+def spelling_warnings(unspellable: list[str]) -> list[str]:
+    """Name the phrases that the engine left out, if there are any, briefly enough for an HTTP header."""
+    named = ", ".join(map(_quoted, unspellable[:_MOST_NAMED]))
+    rest = f" and {len(unspellable) - _MOST_NAMED} more" if unspellable[_MOST_NAMED:] else ""
+    return [f"this model's vocabulary cannot spell the hotwords {named}{rest}"] if unspellable else []
+
+
 def warn_of_unspellable(phrases: list[str]) -> None:
-    """Name the phrases that the engine left out."""
-    if phrases:
-        named = ", ".join(f"'{phrase}'" for phrase in phrases[:_MOST_NAMED])
-        rest = f" and {len(phrases) - _MOST_NAMED} more" if phrases[_MOST_NAMED:] else ""
-        warnings.warn(f"this model's vocabulary cannot spell the hotwords {named}{rest}", HotwordWarning, stacklevel=4)
+    """Give that as a warning."""
+    for message in spelling_warnings(phrases):
+        warnings.warn(message, HotwordWarning, stacklevel=4)
+
+
+def _quoted(phrase: str) -> str:
+    return f"'{phrase[:_MOST_QUOTED]}{'...' if phrase[_MOST_QUOTED:] else ''}'"
 
 
 def _checked(phrase: str, weight: float) -> float:
     if not 0 <= weight <= LARGEST_WEIGHT:
         raise OptionError(f"the weight of the hotword '{phrase}' is {weight:g}, outside 0 to {LARGEST_WEIGHT}")
     if len(phrase) > LONGEST_PHRASE:
-        raise OptionError(f"the hotword '{phrase[:30]}...' is longer than {LONGEST_PHRASE} characters")
+        raise OptionError(f"the hotword {_quoted(phrase)} is longer than {LONGEST_PHRASE} characters")
     return weight

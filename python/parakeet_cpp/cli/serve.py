@@ -1,5 +1,6 @@
 """The `serve` command."""
 
+import os
 import signal
 import warnings
 from contextlib import ExitStack
@@ -74,4 +75,7 @@ def _checked_key(key: str | None) -> str | None:
 
 def _public_name(source: str) -> str:
     """Clients learn nothing of the server's folders."""
-    return Path(source).resolve().stem if Path(source).exists() else repository_named(source) or source
+    path = Path(os.path.abspath(source))  # noqa: PTH100 (A link's target may have a hash for a name.)
+    if not path.exists():
+        return repository_named(source) or source
+    return path.name if path.is_dir() else path.stem

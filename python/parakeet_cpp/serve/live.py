@@ -12,13 +12,14 @@ from pydantic import BaseModel, Field
 from starlette import status
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from parakeet_cpp import Stream, Update, Word
+from parakeet_cpp import AudioError, Stream, Update, Word
 from parakeet_cpp.audio.pcm import ENCODINGS, PcmDecoder
-from parakeet_cpp.audio.samples import HIGHEST_RATE, LOWEST_RATE
+from parakeet_cpp.audio.samples import HIGHEST_RATE, LOWEST_RATE, MOST_CHANNELS
+from parakeet_cpp.hotwords import spelling_warnings
 from parakeet_cpp.results import Passage
 from parakeet_cpp.serve import replies
 from parakeet_cpp.serve.refusals import RefusalError, invalid, refusal_of
-from parakeet_cpp.serve.service import Service, spelling_warnings
+from parakeet_cpp.serve.service import Service
 from parakeet_cpp.transcript import collect
 
 _PROTOCOL = "parakeet"
@@ -32,7 +33,7 @@ _CLOSE_CODES = {
 class _Query(BaseModel, extra="forbid"):
     sample_rate: int = Field(16000, ge=LOWEST_RATE, le=HIGHEST_RATE)
     encoding: str = "s16le"
-    channels: int = Field(1, ge=1, le=64)
+    channels: int = Field(1, ge=1, le=MOST_CHANNELS)
     language: str | None = None
     hotwords: str = ""
     chunk_ms: int | None = None
@@ -73,7 +74,7 @@ class _Session:
         stream = Stream(engine, native, query.sample_rate)
         try:
             await self._listen(stream)
-        except RefusalError:  # The words so far are not lost.
+        except (RefusalError, AudioError):  # The words so far are not lost.
             await self._tell(await service.step(stream.finish))
             raise
         await self._tell(await service.step(stream.finish))

@@ -71,8 +71,11 @@ def _logprob(token: Token) -> float:
 def _segments(transcript: Transcript) -> list[dict[str, Any]]:
     later_starts = [segment.start for segment in transcript.segments[1:]]
     groups: list[list[Token]] = [[] for _ in transcript.segments]
+    owner = 0
     for token in transcript.tokens:
-        groups[bisect_right(later_starts, token.start)].append(token)
+        if token.text.startswith(" "):  # A full stop goes with its word, though the next segment may start at its time.
+            owner = bisect_right(later_starts, token.start)
+        groups[owner].append(token)
     return [
         {
             "id": number,

@@ -12,7 +12,7 @@ from typing import BinaryIO, cast
 import anyio
 
 from parakeet_cpp import Model, Transcript
-from parakeet_cpp.hotwords import parse_hotwords
+from parakeet_cpp.hotwords import parse_hotwords, spelling_warnings
 from parakeet_cpp.options import Options
 from parakeet_cpp.results import Passage
 from parakeet_cpp.serve.limits import Limits, Places
@@ -21,7 +21,6 @@ from parakeet_cpp.serve.scheduler import Result, Scheduler
 from parakeet_cpp.transcript import collect
 
 MOST_HOTWORD_CHARACTERS = 1 << 16
-_MOST_NAMED = 3
 
 
 class Service:
@@ -90,9 +89,3 @@ class Service:
         self._is_stopping = True
         for scope in self._waits:
             scope.cancel()
-
-
-def spelling_warnings(unspellable: list[str]) -> list[str]:
-    """Name the hotwords that were left out, briefly enough for a header."""
-    named = ", ".join(f"'{phrase[:40]}'" for phrase in unspellable[:_MOST_NAMED])
-    return [f"this model cannot spell {len(unspellable)} of the hotwords, such as {named}"] if unspellable else []
