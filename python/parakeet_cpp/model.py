@@ -6,8 +6,6 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
-import numpy as np
-
 from parakeet_cpp import _native, pipeline
 from parakeet_cpp.audio import Audio, Recording
 from parakeet_cpp.audio.samples import Floats
@@ -22,6 +20,13 @@ from parakeet_cpp.transcript import Transcript, collect
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+
+def device_in_force(device: str) -> str:
+    """Let `PARAKEET_DEVICE` replace `auto`, and spell the name as the engine does."""
+    if device == "auto":
+        device = os.environ.get("PARAKEET_DEVICE") or device
+    return device.strip().lower()
 
 
 class Model:
@@ -47,14 +52,12 @@ class Model:
         if threads is not None and not 1 <= threads <= _native.MOST_THREADS:
             raise OptionError(f"threads is {threads}, outside 1 to {_native.MOST_THREADS}")
         self._arguments = quant, device, threads  # As given, so that another machine makes its own choices.
-        if device == "auto":
-            device = os.environ.get("PARAKEET_DEVICE") or device
         quant = quant and checked_quant(quant)
         found = locate(source)
         self.source = found.absolute() if isinstance(found, Path) else found
         self.path = resolve(source, quant)
         with blaming(self.path):
-            self._engine = _native.Engine(os.fsencode(self.path), device.strip().lower(), threads or 0)
+            self._engine = _native.Engine(os.fsencode(self.path), device_in_force(device), threads or 0)
         if quant and quant != self.quant:
             raise OptionError(
                 f"{self.path} holds {self.quant}, not {quant}; `parakeet-cpp quantize` makes another type"
@@ -196,7 +199,7 @@ class Model:
         transcriber = Options(attention_context=attention_context).transcriber(self._engine)
         recording = Recording(audio, sample_rate, channel)
         with blaming(recording.name), pipeline.worker_for(transcriber) as worker:
-            samples = np.concatenate([np.empty(0, np.float32), *recording.read(transcriber.sample_rate)])
+            samples = recording.read_whole(transcriber.sample_rate)
             return worker.submit(transcriber.embed, samples).result()
 
     def _passages(self, audio: Audio, options: Options) -> Generator[Passage]:

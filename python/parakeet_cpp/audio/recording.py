@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Generator, Iterator
 from typing import BinaryIO, TypeAlias, cast
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from parakeet_cpp.audio.encoded import decode
@@ -34,6 +35,10 @@ class Recording:
         yield from to_mono(self._blocks(audio), self._channel, rate)
         if self.findings.damage:
             warnings.warn(f"{self.name}: {self.findings.damage}", AudioWarning, stacklevel=1)
+
+    def read_whole(self, rate: int) -> Floats:
+        """Return all of those in one array."""
+        return np.concatenate([np.empty(0, np.float32), *self.read(rate)])
 
     def _blocks(self, audio: Audio) -> Iterator[Block]:
         if isinstance(audio, str | os.PathLike):

@@ -49,7 +49,7 @@ def bench(*, audio: str | None, runs: int, as_json: bool, **flags: Any) -> None:
     rate = model.engine.sample_rate
     recording = Recording(audio or resources.files("parakeet_cpp").joinpath("example.ogg").read_bytes(), rate, None)
     with blaming(recording.name):
-        clip = np.concatenate([np.empty(0, np.float32), *recording.read(rate)])
+        clip = recording.read_whole(rate)
     works = {
         f"the recording ({len(clip) / rate:.0f} s)": [clip],
         f"{_SHORT_CLIPS} clips of {_SHORT_SECONDS} s, batched": np.split(

@@ -12,6 +12,7 @@ from parakeet_cpp import Model, __version__, extras
 from parakeet_cpp.cli.jobs import Job, Recipe
 from parakeet_cpp.cli.worker import Setup
 from parakeet_cpp.errors import OptionError
+from parakeet_cpp.model import device_in_force
 from parakeet_cpp.results import Passage
 
 _CONNECT_SECONDS = 5
@@ -33,8 +34,7 @@ class Cluster:
         from parakeet_cpp.cli.dispatch import Dispatcher
 
         recipe.check(model)
-        device = self.device if self.device != "auto" else os.environ.get("PARAKEET_DEVICE") or "auto"
-        device = device.strip().lower()
+        device = device_in_force(self.device)
         needs = {"CPU": self._threads_for(len(jobs))}
         if device.partition(":")[0] == "cuda":
             device, needs["GPU"] = "cuda", 1  # Ray shows each worker a GPU of its own.

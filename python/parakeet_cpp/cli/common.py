@@ -11,6 +11,7 @@ from parakeet_cpp.hotwords import parse_hotwords, read_hotwords
 from parakeet_cpp.sources import DEFAULT_MODEL, QUANTS
 
 INTERRUPTED = 130
+SOURCE_HELP = "A short name, a hub id, a .gguf, a .nemo or a transformers folder."
 QUANT = click.Choice(QUANTS, case_sensitive=False)
 chunk_option = click.option("--chunk-ms", type=int, help="The audio of one step of a stream.  [default: the model's]")
 channel_option = click.option(
@@ -45,8 +46,7 @@ def engine_options(command: Command) -> Command:
 
 def model_options(command: Command) -> Command:
     """Add those and the source."""
-    kinds = "A short name, a hub id, a .gguf, a .nemo or a transformers folder."
-    source = click.option("-m", "--model", "source", default=DEFAULT_MODEL, show_default=True, help=kinds)
+    source = click.option("-m", "--model", "source", default=DEFAULT_MODEL, show_default=True, help=SOURCE_HELP)
     return source(engine_options(command))
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from parakeet_cpp import Model
-from parakeet_cpp.cli.common import channel_option, complain, engine_options, search_options
+from parakeet_cpp.cli.common import SOURCE_HELP, channel_option, complain, engine_options, search_options
 from parakeet_cpp.options import Options
 from parakeet_cpp.progress import progress_bar
 from parakeet_cpp.sources import DEFAULT_MODEL
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     multiple=True,
     default=[DEFAULT_MODEL],
     show_default=True,
-    help="A hub id, a .gguf, a .nemo or a transformers folder. Repeat it to compare models.",
+    help=f"{SOURCE_HELP} Repeat it to compare models.",
 )
 @engine_options
 @search_options
