@@ -154,3 +154,12 @@ def test_a_language_tag_is_reported_and_stays_out_of_the_text(tmp_path, tag):
     assert [word.text for update in updates for word in update.words] == ["ja."]
     assert updates[-1].language == "de-DE"
     assert not any("<" in update.pending for update in updates)
+
+
+def test_unknown_and_tag_pieces_stay_out_of_the_text(tmp_path):
+    script = {None: "<tag>", "<tag>": "▁ja", "▁ja": "<unk>", "<unk>": "▁nee", "▁nee": None}
+    model, audio = scripted(tmp_path, script, extra_pieces=("▁ja", "▁nee")), babble(1)
+    assert {"<", "⁇"} <= set(model.transcribe(audio, single_pass=True).text)
+    result = model.transcribe(audio)
+    assert result.text == "".join(token.text for token in result.tokens).strip() == "ja nee"
+    assert [word.text for update in play(model.stream(), audio, RATE) for word in update.words] == ["ja", "nee"]

@@ -3,7 +3,6 @@
 import itertools
 import multiprocessing
 import os
-import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ import numpy as np
 import pytest
 
 from media import Pipe, wav
-from parakeet_cpp import AudioError, MissingFileError, Model, _native, pipeline
+from parakeet_cpp import AudioError, MissingFileError, Model, ParakeetError, _native, pipeline
 from parakeet_cpp.options import Options
 from tiny import RATE, Tiny, babble
 
@@ -46,6 +45,10 @@ def test_any_length(model, samples, single_pass):
 def test_steady_sound_never_reaches_the_model(model, kind):
     result = model.transcribe(NOT_SPEECH[kind])
     assert (result.text, result.segments, result.duration) == ("", [], 40)
+    transcriber = Options(hotwords={"a": 50}).transcriber(model.engine)
+    for _, passages in pipeline.run(transcriber, [Options().job(NOT_SPEECH[kind])]):
+        assert {passage.text for passage in passages} == {""}
+    assert transcriber.stage_seconds()["products"] == 0
 
 
 def test_a_single_syllable_amid_zeros_does(model):
@@ -63,6 +66,17 @@ def test_text_is_clean_and_times_are_ordered_and_on_the_sound(gguf_of, head):
     assert all(a.start <= b.start for a, b in itertools.pairwise(result.tokens))
     assert result.words[-1].end <= result.duration
     assert not [word for word in result.words if word.end > 70.1 and word.start < 78.9]
+
+
+@pytest.mark.parametrize("pause", [1.5, 3])
+@pytest.mark.parametrize("head", ["tdt", "rnnt", "ctc"])
+def test_no_word_runs_on_into_a_pause(gguf_of, head, pause):
+    model, room = Model(gguf_of(Tiny(heads=(head,)))), HISS[: round(pause * RATE)] / 25
+    for seed in range(5):
+        words = model.transcribe(np.concatenate([babble(2, seed), room, babble(2, seed + 1)])).words
+        spoken = [word for word in words if word.start < 1.9 or word.end > pause + 2.1]
+        assert spoken
+        assert not [word for word in spoken if 2.1 < word.end < pause + 1.9 or 2.1 < word.start < pause + 1.9]
 
 
 @pytest.mark.parametrize(("before", "after"), [(0.2, 0), (0, 5), (5, 0.2), (3600.037, 1)])
@@ -169,6 +183,16 @@ def test_an_interrupt_keeps_the_finished_text_and_the_model(model):
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("parakeet")]
 
 
+def test_leaving_stops_the_engine_inside_its_batch(model):
+    transcriber = Options(single_pass=True).transcriber(model.engine)
+    transcriber.feed(LONG)
+    transcriber.end_recording()
+    with pipeline.worker_for(transcriber):
+        batch = transcriber.take_batch()
+    with pytest.raises(ParakeetError, match="cancelled"):
+        transcriber.run(batch)
+
+
 def test_threads_share_a_model(gguf, model):
     clips, fresh = [babble(seconds, seconds) for seconds in range(1, 25)], Model(gguf, threads=2)
     with ThreadPoolExecutor(12) as pool:
@@ -182,26 +206,6 @@ def test_a_model_works_after_a_fork(model):
     child.start()
     child.join(60)
     assert child.exitcode == 0
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's accounts of memory")
-def test_memory_that_runs_out_is_an_error_and_the_model_survives(gguf_of):
-    program = """if True:
-        import resource, sys, numpy, parakeet_cpp
-        model, audio = parakeet_cpp.Model(sys.argv[1], threads=2), numpy.random.rand(16000 * 1200).astype("f")
-        before = model.transcribe(audio[:99999], single_pass=True)
-        for room in range(50, 400, 25):
-            size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
-            resource.setrlimit(resource.RLIMIT_AS, (size + room * 2**20, -1))
-            items = [audio[:9], audio, audio[:99999]]
-            _, long, last = model.transcribe_many(items, single_pass=True, return_exceptions=True)
-            assert last == before
-            print("refused" if isinstance(long, parakeet_cpp.OutOfMemoryError) else long.text != "")
-            resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
-        assert model.transcribe(audio[:99999], single_pass=True) == before
-    """
-    output = subprocess.run([sys.executable, "-c", program, gguf_of(Tiny())], capture_output=True, check=True).stdout
-    assert set(output.split()) == {b"refused", b"True"}
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="cgroups are Linux's")

@@ -7,9 +7,9 @@ import pytest
 
 import long_audio
 from conftest import load_real
-from corpus import RATE, Score, read_rows, read_set, score
+from corpus import CLIP_SETS, RATE, Score, plain, read_rows, read_set, score
 from parakeet_cpp.audio import Recording
-from parity import parity
+from parity import parity, word_errors
 
 FULL = "PARAKEET_FULL" in os.environ
 full_only = pytest.mark.skipif(not FULL, reason="slow: .ci/full runs it")
@@ -41,6 +41,15 @@ def test_int8_gives_nemos_words(speech, real):
 
 
 @full_only
+def test_int8_is_as_accurate_as_f32_on_each_set(speech, real, real_f32):
+    names = [*CLIP_SETS, "longform"]
+    ours, exact = ([word_errors(model, speech, name) for name in names] for model in (real, real_f32))
+    for name, rounded, full in zip(names, ours, exact, strict=True):
+        assert rounded.percent <= full.percent + 1, name
+    assert sum(ours, Score()).percent <= sum(exact, Score()).percent + 0.3
+
+
+@full_only
 def test_the_ctc_model(speech, real_ctc):
     assert errors(real_ctc, read_set(speech, "librispeech")) < 5
 
@@ -49,7 +58,7 @@ def test_every_sample_format_opens(speech):
     rows = read_rows(speech / "formats/manifest.jsonl")
     assert rows
     for row in rows:
-        samples = np.concatenate(list(Recording(speech / "formats" / row["audio_filepath"], RATE, None).read(RATE)))
+        samples = Recording(speech / "formats" / row["audio_filepath"], RATE, None).read_whole(RATE)
         assert len(samples) / RATE == pytest.approx(row["duration"], abs=0.2), row
         assert np.abs(samples).max() < 1.5, row
 
@@ -77,6 +86,16 @@ def test_joined_clips_lose_no_speech(speech, real, material, allowance):
     joined = sum((score(clips, real.transcribe(np.concatenate(pieces)).text) for clips, pieces in takes), Score())
     assert joined.percent <= clip_by_clip.percent + allowance
     assert joined.longest_drop <= 8
+
+
+@full_only
+def test_three_minutes_of_french_stay_french(speech, real):
+    french = [clip for clip in read_set(speech, "fleurs") if clip.language == "fr"]
+    clips = [clip for order, _ in long_audio.takes(french, 3, shuffled=True) for clip in order]
+    result = real.transcribe(np.concatenate([clip.samples for clip in clips]))
+    assert result.duration > 180
+    assert not {"the", "and", "of", "to", "that", "is", "was", "with"} & set(plain(result.text).split())
+    assert score(clips, result.text).percent <= errors(real, french) + 3
 
 
 def test_sentences_that_the_model_skips_are_repaired(speech, real):

@@ -15,7 +15,7 @@ from parakeet_cpp.transcript import collect
 from tiny import RATE
 
 EXAMPLE = resources.files("parakeet_cpp").joinpath("example.ogg").read_bytes()
-SPEECH = np.concatenate(list(Recording(EXAMPLE, RATE, None).read(RATE)))
+SPEECH = Recording(EXAMPLE, RATE, None).read_whole(RATE)
 SAID = plain(
     "A machine made this voice. "
     "It says that a small computer can turn an hour of speech into text, while you make a cup of tea."
@@ -74,15 +74,33 @@ def test_times_an_hour_in_at_44_khz(real):
     assert [word.start - 3600.037 for word in late.words] == pytest.approx(starts, abs=0.0801)
 
 
-@pytest.mark.parametrize("cut", np.arange(3.6, 6.4, 0.2).round(1))
-def test_a_cut_anywhere_neither_loses_nor_repeats_a_word(real, cut):
+def text_with_cut(model, audio, cut):
     rules = _native.WindowRules()
     rules.shortest, rules.longest = cut - 0.01, cut
-    for _, passages in pipeline.run(Options().transcriber(real.engine, rules), [Options().job(SPEECH)]):
-        text = collect(passages).text
+    results = pipeline.run(Options().transcriber(model.engine, rules), [Options().job(audio)])
+    (text,) = [collect(passages).text for _, passages in results]
+    return text
+
+
+@pytest.mark.parametrize("cut", np.arange(3.6, 6.4, 0.2).round(1))
+def test_a_cut_anywhere_neither_loses_nor_repeats_a_word(real, cut):
+    text = text_with_cut(real, SPEECH, cut)
     assert plain(text) == SAID
     assert text.count(".") <= 2
     assert sum(letter.isupper() for letter in text) == 2
+
+
+def test_a_word_that_is_said_twice_across_a_cut_comes_twice(real):
+    word, following = real.transcribe(SPEECH).words[SAID.split().index("computer") :][:2]
+    audio = np.concatenate([SPEECH[: round(following.start * RATE)], SPEECH[round(word.start * RATE) :]])
+    for cut in following.start + np.array([-0.2, 0, 0.2]):
+        assert plain(text_with_cut(real, audio, cut)) == SAID.replace("computer", "computer computer")
+
+
+def test_quiet_audio_that_ends_just_into_a_window_keeps_its_last_word(real):
+    audio = SPEECH[: round((real.transcribe(SPEECH).words[-1].end + 0.1) * RATE)] / 100
+    for rest in (1, 2.1):  # The window before takes in up to 2 s.
+        assert plain(text_with_cut(real, audio, len(audio) / RATE - rest)) == SAID
 
 
 def test_a_stream_gives_the_words_and_spells_a_long_hotword_once(real):

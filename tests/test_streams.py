@@ -3,19 +3,16 @@
 import gc
 import itertools
 import json
-import os
 import subprocess
 import sys
 import types
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
 import soxr
 from click.testing import CliRunner
 
-from families import FAMILIES
 from media import wav
 from parakeet_cpp import AudioError, Model, OptionError
 from parakeet_cpp.audio.samples import Resampler
@@ -58,6 +55,13 @@ def test_any_rate_type_and_channel_count(model):
     assert (words, events) == play(model, loud / np.float32(32768), 999, sample_rate=44100)
     assert len(events) == 2
     assert 29 < words[-1].end <= len(THREE) / RATE
+
+
+def test_channels_in_opposite_phase_do_not_cancel(model):
+    audio = np.concatenate([np.zeros(RATE, np.float32), THREE[: 9 * RATE]])
+    words, events = play(model, np.stack([audio, -audio], 1), 777)
+    assert (words, events) == play(model, np.stack([audio, -audio], 1), len(audio))
+    assert len(words) > len(play(model, audio)[0]) / 2 > 0
 
 
 def test_pending_text_comes_at_once_and_final_words_soon(model):
@@ -120,23 +124,6 @@ def test_many_streams_share_a_model_and_keep_it_alive(gguf, model):
     orphan = Model(gguf).stream()
     gc.collect()
     assert orphan.accept(clips[0]).words + orphan.finish().words == play(model, clips[0])[0]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's accounts of memory")
-@pytest.mark.parametrize("family", ["tdt", "eou"])
-def test_memory_stays_flat(gguf_of, family):
-    def resident():
-        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-
-    model, blocks = Model(gguf_of(FAMILIES[family]), threads=1), np.split(babble(60), 600)
-    stream, sizes = model.stream(), []
-    for _ in range(10):
-        for block in blocks:
-            stream.accept(block)
-        for _ in range(100):
-            model.stream().accept(np.concatenate(blocks[:13]))
-        sizes.append(resident())
-    assert sizes[-1] - sizes[1] < 4e6  # Eight minutes of samples are 31 MB.
 
 
 def listen(gguf, *arguments, stdin):

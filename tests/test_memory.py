@@ -1,0 +1,95 @@
+"""Memory stays flat, and running out of it is an error."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from families import FAMILIES
+from media import wav
+from parakeet_cpp import Model
+from tiny import Tiny, babble
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's accounts of memory")
+
+
+def resident():
+    return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def output_of(program, *arguments, stdin=None):
+    return subprocess.run(
+        [sys.executable, "-c", program, *arguments], input=stdin, capture_output=True, check=True
+    ).stdout
+
+
+@pytest.mark.parametrize("kind", ["RF64", "a pipe", "a header of unknown length"])
+def test_a_long_recording_takes_no_more_and_its_first_segment_comes_early(gguf, tmp_path, kind):
+    program = """if True:
+        import sys, parakeet_cpp
+        model, audio = parakeet_cpp.Model(sys.argv[1], threads=1), sys.argv[2] or sys.stdin.buffer
+        marks = []
+        def mark(done, _total):
+            marks.append((done, int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])))
+        segments = model.iter_segments(audio, progress=mark)
+        next(segments)
+        print(marks[-1][0], max(segment.end for segment in segments))
+        print(marks[-1][1] - min(peak for done, peak in marks if done > 400))
+    """
+    samples = np.tile((babble(60) * 32767).astype("<i2"), 20)
+    data = bytearray(wav(samples, subtype="PCM_16", kind="RF64" if kind == "RF64" else "WAV"))
+    if kind == "a header of unknown length":
+        data[4:8] = data[40:44] = b"\xff" * 4
+    (tmp_path / "a.wav").write_bytes(data)
+    path, stdin = ("", data) if kind == "a pipe" else (tmp_path / "a.wav", None)
+    first, last, growth = map(float, output_of(program, gguf, path, stdin=stdin).split())
+    assert (first < 60, last > 1195) == (True, True)
+    assert growth < 12_000  # In kB. The samples of those 800 s are 26 MB as they are stored.
+
+
+@pytest.mark.parametrize("family", ["tdt", "eou"])
+def test_streams_take_no_more_as_they_go_on_and_leave_nothing(gguf_of, family):
+    model, blocks = Model(gguf_of(FAMILIES[family]), threads=1), np.split(babble(60), 600)
+    stream, sizes = model.stream(), []
+    for _ in range(10):
+        for block in blocks:
+            stream.accept(block)
+        for _ in range(100):
+            model.stream().accept(np.concatenate(blocks[:13]))
+        sizes.append(resident())
+    assert sizes[-1] - sizes[1] < 4e6  # Eight minutes of samples are 31 MB.
+
+
+def test_weights_that_do_not_fit_are_an_error(gguf_of):
+    program = """if True:
+        import resource, sys, parakeet_cpp
+        size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (size + 6 * 2**20, -1))
+        try:
+            parakeet_cpp.Model(sys.argv[1], threads=1)
+        except parakeet_cpp.OutOfMemoryError as error:
+            print(error)
+    """
+    path = gguf_of(Tiny(width=256, hidden=1280))
+    assert output_of(program, path).decode().startswith(f"{path}: ")
+
+
+def test_memory_that_runs_out_is_an_error_and_the_model_survives(gguf_of):
+    program = """if True:
+        import resource, sys, numpy, parakeet_cpp
+        model, audio = parakeet_cpp.Model(sys.argv[1], threads=2), numpy.random.rand(16000 * 1200).astype("f")
+        before = model.transcribe(audio[:99999], single_pass=True)
+        for room in range(50, 400, 25):
+            size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (size + room * 2**20, -1))
+            items = [audio[:9], audio, audio[:99999]]
+            _, long, last = model.transcribe_many(items, single_pass=True, return_exceptions=True)
+            assert last == before
+            print("refused" if isinstance(long, parakeet_cpp.OutOfMemoryError) else long.text != "")
+            resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+        assert model.transcribe(audio[:99999], single_pass=True) == before
+    """
+    assert set(output_of(program, gguf_of(Tiny())).split()) == {b"refused", b"True"}
