@@ -116,7 +116,10 @@ def test_a_stream_gives_nemos_streaming_tokens(load, name, right, block):
 
 
 def scripted(tmp_path, script, **settings):
-    """A model that hears nothing: after each piece, `script` says which comes next. None is the start or a blank."""
+    """A model that hears nothing: after each piece, `script` says which comes next. None is the start or a blank.
+
+    Where a list of pieces follows, each is a little less likely than the one before.
+    """
     tiny = cache_aware((70, 1), lstm_layers=1, **settings)
     weights = {name: values * (not name.startswith(("decoder.", "joint."))) for name, values in tiny.weights.items()}
     size, blank, lstm = tiny.prediction, len(tiny.pieces), "decoder.prediction.dec_rnn.lstm."
@@ -125,7 +128,8 @@ def scripted(tmp_path, script, **settings):
     weights["joint.joint_net.2.bias"][[blank, tiny.pieces.index(script[None])]] = 1, 2
     for unit, (piece, following) in enumerate(list(script.items())[1:]):
         weights["decoder.prediction.embed.weight"][tiny.pieces.index(piece), unit] = 20
-        weights["joint.joint_net.2.weight"][tiny.pieces.index(following) if following else blank, unit] = 20
+        for rank, option in enumerate(following if isinstance(following, list) else [following]):
+            weights["joint.joint_net.2.weight"][tiny.pieces.index(option) if option else blank, unit] = 20 - rank
     source = tiny.save_nemo(tmp_path / "scripted.nemo", weights=torch_zip(weights))
     return Model(source, "f32")
 
@@ -141,6 +145,13 @@ def test_text_goes_on_when_the_predictor_is_mute_after_an_end_of_utterance(tmp_p
     assert len(events) > 4
     assert [event.time for event in events] == sorted({event.time for event in events})
     assert {event.type for event in events} == {"eou"}
+
+
+def test_a_stream_can_end_between_a_hotword_and_a_longer_one(tmp_path):
+    model = scripted(tmp_path, {None: "▁ann", "▁ann": ["a", "."], "a": None, ".": None}, extra_pieces=("▁ann",))
+    audio, hotwords = babble(0.8), ["Ann", "Annabel"]
+    words = [word.text for update in play(model.stream(hotwords=hotwords), audio, RATE) for word in update.words]
+    assert words == [model.transcribe(audio, hotwords=hotwords).text] == ["Ann."]
 
 
 @pytest.mark.parametrize("tag", ["<de-DE>", "▁<de-DE>"])

@@ -254,7 +254,7 @@ Readings Search::finish() {
   // The likeliest reading is at times that nothing was said, where the greedy path rightly heard words.
   const bool must_speak =
       !has_words(rules_->model, settled_) && std::any_of(hypotheses_.begin(), hypotheses_.end(), [&](auto& path) {
-        return path.is_greedy && has_words(rules_->model, path.tail);
+        return path.is_greedy && !path.is_bet && has_words(rules_->model, path.tail);
       });
   const bool must_be_silent = !rules_->hotwords.empty() && std::any_of(hypotheses_.begin(), hypotheses_.end(),
                                                                        std::mem_fn(&Hypothesis::shows_silence));
