@@ -80,7 +80,7 @@ void WindowStream::hear(bool is_whole) {
   window.final_until = std::max(committed_until(), whole_until_);
   Words words = new_words(windows);
   // There will be no later hearing to settle a doubt, so one from scratch does.
-  if (is_whole && !std::all_of(words.begin(), words.end(), [&](auto& word) { return was_heard_before(word); })) {
+  if (is_whole && end_of_agreement(words) != words.end()) {
     encoder_.reset();
     words = new_words(windows);
   }
@@ -118,23 +118,25 @@ Words WindowStream::after_last_final(Words words) const {
 }
 
 Words::const_iterator WindowStream::first_unstable(const Words& words) const {
-  const auto unstable = std::find_if_not(words.begin(), words.end(), [&](auto& word) { return is_stable(word); });
+  if (now_ - start_ < samples(kShortestWindow)) return words.begin();
+  const auto is_older = [&](const Word& word, double seconds) { return now_ - word.end() >= samples(seconds); };
+  auto unstable = std::find_if_not(words.begin(), end_of_agreement(words),
+                                   [&](const Word& word) { return is_older(word, kLookAhead); });
+  // An old word where the last hearing had none may be made of noise, and waits for one more.
+  unstable = std::find_if_not(unstable, words.end(), [&](const Word& word) {
+    return is_older(word, kPatience) && !pending_.empty() && pending_.front().start() < word.end();
+  });
   // The start of a hotword waits for its end, which may change its spelling.
   const auto open = static_cast<ptrdiff_t>(words_in_open_match(settings_.search.hotwords, words));
   const bool waits = open > 1 && now_ - words.end()[-open].start() < samples(kLongestHotword);
   return waits ? std::min(unstable, words.end() - open) : unstable;
 }
 
-bool WindowStream::is_stable(const Word& word) const {
-  const int64_t age = now_ - word.end();
-  return now_ - start_ >= samples(kShortestWindow) &&
-         (age >= samples(kPatience) || (age >= samples(kLookAhead) && was_heard_before(word)));
-}
-
-bool WindowStream::was_heard_before(const Word& word) const {
-  return std::any_of(pending_.begin(), pending_.end(), [&](const Word& earlier) {
+Words::const_iterator WindowStream::end_of_agreement(const Words& words) const {
+  const auto agree = [&](const Word& word, const Word& earlier) {
     return std::abs(earlier.start() - word.start()) <= samples(kTolerance) && earlier.folded() == word.folded();
-  });
+  };
+  return std::mismatch(words.begin(), words.end(), pending_.begin(), pending_.end(), agree).first;
 }
 
 }  // namespace parakeet

@@ -22,8 +22,8 @@ class WindowStream final : public Stream {
   Words new_words(const std::vector<Window>& windows);
   Words after_last_final(Words words) const;
   Words::const_iterator first_unstable(const Words& words) const;
-  bool is_stable(const Word& word) const;
-  bool was_heard_before(const Word& word) const;
+  // Where they first differ from the pending words.
+  Words::const_iterator end_of_agreement(const Words& words) const;
   int64_t samples(double seconds) const { return to_samples(engine_, seconds); }
 
   RollingEncoder encoder_;
