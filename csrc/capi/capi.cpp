@@ -73,7 +73,7 @@ std::vector<Words> recognise_clips(Engine& engine, const Request& request, const
   std::vector<Recording> recordings;
   recordings.reserve(clips);
   for (int clip = 0; clip < clips; ++clip)
-    recordings.push_back(pcm_recording(engine, {start_of(clip), counts[clip]}, rate));
+    recordings.push_back(pcm_recording(engine, checked_clip(start_of(clip), counts[clip]), rate));
   return recognise(engine, request, recordings);
 }
 
@@ -92,10 +92,7 @@ struct parakeet_stream {
   std::unique_ptr<Stream> stream;
   bool has_spoken = false;
 
-  Update accept(const float* samples, int count) const {
-    if (count < 0 || (count > 0 && !samples)) throw AudioError("the samples are NULL, or their count is negative");
-    return stream->accept({samples, count});
-  }
+  Update accept(const float* samples, int count) const { return stream->accept(checked_clip(samples, count)); }
 
   std::string text_of(const Update& update) {
     if (update.words.empty()) return "";

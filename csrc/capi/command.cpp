@@ -1,6 +1,5 @@
 // parakeet-cli: the `transcribe` and `info` commands of parakeet.cpp, with its flags and its output.
 #include <algorithm>
-#include <charconv>
 #include <iomanip>
 #include <iostream>
 #include <map>
@@ -51,15 +50,6 @@ const std::string& required(const Flags& flags, const std::string& name) {
   return flags.at(name);
 }
 
-std::optional<int> threads_of(const Flags& flags) {
-  if (flags.count("--threads") == 0) return {};
-  const std::string& text = flags.at("--threads");
-  int threads = 0;
-  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), threads);
-  if (failure != std::errc() || *end != 0) throw UsageError("--threads is '", text, "', not a number");
-  return threads;
-}
-
 int decoder_of(const Flags& flags) {
   if (flags.count("--decoder") == 0) return 0;
   const std::string& name = flags.at("--decoder");
@@ -105,7 +95,8 @@ void transcribe(const Flags& flags) {
   if (has("--stream") && has("--json")) throw UsageError("--json cannot be combined with --stream");
   const std::string& input = required(flags, "--input");
   const int decoder = decoder_of(flags);
-  const std::unique_ptr<Engine> engine = load_engine(required(flags, "--model"), threads_of(flags));
+  const std::unique_ptr<Engine> engine =
+      load_engine(required(flags, "--model"), has("--threads") ? std::optional(flags.at("--threads")) : std::nullopt);
   const Request request = make_request(*engine, decoder, has("--lang") ? flags.at("--lang").c_str() : nullptr);
   const Recording recording = wav_recording(*engine, input);
   const Words words =

@@ -38,7 +38,8 @@ PARAKEET_API parakeet_ctx* parakeet_capi_load(const char* gguf_path);
 PARAKEET_API const char* parakeet_capi_load_error(void);
 PARAKEET_API void parakeet_capi_free(parakeet_ctx* context);
 PARAKEET_API void parakeet_capi_free_string(char* text);
-/* Why the last call on the context or on one of its streams failed, or "". Valid until this thread asks again. */
+/* Why the last call on the context or on one of its streams, from any thread, failed, or "". The text is valid until
+ * this thread asks again. */
 PARAKEET_API const char* parakeet_capi_last_error(parakeet_ctx* context);
 
 PARAKEET_API char* parakeet_capi_transcribe_path(parakeet_ctx* context, const char* wav_path, int decoder);

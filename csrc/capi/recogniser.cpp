@@ -47,9 +47,12 @@ Recording wav_recording(const Engine& engine, const std::string& path) {
   };
 }
 
+Clip checked_clip(const float* samples, int count) {
+  if (count < 0 || (count > 0 && !samples)) throw AudioError("the samples are NULL, or their count is negative");
+  return {samples, count};
+}
+
 Recording pcm_recording(const Engine& engine, Clip clip, int rate) {
-  if (clip.count < 0 || (clip.count > 0 && !clip.samples))
-    throw AudioError("the samples are NULL, or their count is negative");
   return [&engine, clip, rate](const auto& take) {
     int64_t done = 0;
     const auto read = [&] {
@@ -61,13 +64,13 @@ Recording pcm_recording(const Engine& engine, Clip clip, int rate) {
   };
 }
 
-std::unique_ptr<Engine> load_engine(const std::string& path, std::optional<int> threads) {
-  if (const std::string text = environment("PARAKEET_THREADS", "0"); !threads) {
-    const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), threads.emplace());
-    if (failure != std::errc() || *end != 0) throw OptionError("PARAKEET_THREADS is '", text, "', not a number");
-  }
+std::unique_ptr<Engine> load_engine(const std::string& path, const std::optional<std::string>& thread_count) {
+  const std::string text = thread_count.value_or(environment("PARAKEET_THREADS", "0"));
+  int threads = 0;
+  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), threads);
+  if (failure != std::errc() || *end != 0) throw OptionError("the thread count is '", text, "', not a number");
   try {
-    return std::make_unique<Engine>(path, environment("PARAKEET_DEVICE", "auto"), threads.value_or(0));
+    return std::make_unique<Engine>(path, environment("PARAKEET_DEVICE", "auto"), threads);
   } catch (const ModelError& error) {
     throw ModelError(path, ": ", error.what());
   }

@@ -12,10 +12,11 @@ using Recording = std::function<void(const std::function<void(Clip)>&)>;
 
 // "-" is stdin.
 Recording wav_recording(const Engine& engine, const std::string& path);
+Clip checked_clip(const float* samples, int count);
 Recording pcm_recording(const Engine& engine, Clip clip, int rate);
 
-// Without `threads`, PARAKEET_THREADS decides, or else the machine.
-std::unique_ptr<Engine> load_engine(const std::string& path, std::optional<int> threads = {});
+// Without a count, PARAKEET_THREADS decides, or else the machine.
+std::unique_ptr<Engine> load_engine(const std::string& path, const std::optional<std::string>& thread_count = {});
 
 // From the values of parakeet_capi.h.
 Request make_request(const Engine& engine, int decoder, const char* language);
