@@ -40,6 +40,8 @@ FAULTS = {
     "does not divide into 5 heads": {"keys": {"parakeet.encoder.n_heads": 5}},
     "not an array of str": {"keys": {"parakeet.tokenizer.pieces": [1, 2]}},
     "not UTF-8": {"keys": {"parakeet.tokenizer.pieces": [b"\xed\xa0\x80"] * 56}},
+    "piece of the vocabulary has over 1024 bytes": {"keys": {"parakeet.tokenizer.pieces": ["▁" * 342] * 56}},
+    "more than 16384 tensors or keys": {"keys": {f"key{number}": 0 for number in range(1 << 14)}},
     "has 1 pieces, not 56": {"keys": {"parakeet.tokenizer.pieces": ["a"]}},
     "durations is outside": {"keys": {"parakeet.tdt.durations": [0, 1, 2, 3, -4]}},
     "header is damaged": {"keys": {"general.alignment": [32, 32]}},

@@ -17,6 +17,7 @@ constexpr int kMuLaw = 7;
 constexpr int kExtensible = 0xFFFE;
 
 constexpr int kMostChannels = 64;
+constexpr int kMostChunks = 10000;  // Before the samples. A run of zeros reads as empty ones.
 constexpr size_t kBlockFrames = 8192;
 constexpr uint64_t kLongestFormat = 1024;
 constexpr uint64_t kPlaceholderSize = 0x7F000000;  // Writers that cannot go back leave at least this.
@@ -44,7 +45,8 @@ WavReader::WavReader(std::istream& file) : file_(file) {
   }
   const uint64_t stated = number(4, 4) + 8;
   uint64_t large_size = 0;
-  for (uint64_t offset = 12; fetch(8) == 8;) {
+  for (uint64_t offset = 12, chunks = 0; fetch(8) == 8; ++chunks) {
+    if (chunks > kMostChunks) throw AudioError("the WAV header is damaged");
     const std::string name = bytes_.substr(0, 4);
     const uint64_t size = number(4, 4);
     uint64_t unread = size + size % 2;

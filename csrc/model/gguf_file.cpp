@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <string_view>
 
 #include "base/errors.h"
@@ -13,6 +14,8 @@ namespace {
 
 // The header ends within this many bytes, or the file is not one of ours.
 constexpr size_t kMostHeaderBytes = size_t{4} << 20;
+// ggml compares each name with all before it.
+constexpr uint64_t kMostEntries = 1 << 14;
 
 std::string describe(const std::vector<int64_t>& shape) {
   std::string text;
@@ -28,6 +31,11 @@ std::vector<int64_t> squeezed(std::vector<int64_t> shape) {
 gguf_context* read_header(const MappedFile& file) {
   const std::string_view start(reinterpret_cast<const char*>(file.data()), std::min(file.size(), kMostHeaderBytes));
   if (start.substr(0, 4) != "GGUF") throw ModelError("not a GGUF file");
+  uint64_t counts[2] = {};  // Of tensors and of keys. They follow the version.
+  if (start.size() >= 8 + sizeof(counts)) std::memcpy(counts, start.data() + 8, sizeof(counts));
+  if (std::max(counts[0], counts[1]) > kMostEntries) {
+    throw ModelError("the GGUF header is damaged, or lists more than ", kMostEntries, " tensors or keys");
+  }
   silence_ggml();
   gguf_context* header = gguf_init_from_buffer(start.data(), start.size(), {true, nullptr});
   if (!header) throw ModelError("the GGUF header is damaged, cut short, or not that of a Parakeet model");

@@ -11,6 +11,7 @@ namespace parakeet {
 namespace {
 
 constexpr std::string_view kWordStart = "\u2581";
+constexpr size_t kLongestPiece = 1024;
 
 std::u32string code_points(std::string_view text) {
   std::optional<std::u32string> characters = decode_utf8(text);
@@ -44,6 +45,7 @@ std::vector<Piece> read_vocabulary(const std::vector<std::string>& pieces) {
   // As in NeMo, the marks are those that occur inside words.
   std::set<char32_t> marks;
   for (const std::string& piece : pieces) {
+    if (piece.size() > kLongestPiece) throw ModelError("a piece of the vocabulary has over ", kLongestPiece, " bytes");
     if (piece.rfind(kWordStart, 0) == 0 || piece.rfind("##", 0) == 0 || is_wrapped(piece)) continue;
     for (const char32_t character : code_points(piece)) {
       if (is_punctuation(character)) marks.insert(character);
@@ -72,12 +74,9 @@ std::vector<Piece> read_vocabulary(const std::vector<std::string>& pieces) {
 
 std::u32string characters_of(const std::vector<Piece>& vocabulary) {
   std::u32string characters;
-  for (const Piece& piece : vocabulary) {
-    for (const char32_t character : piece.folded) {
-      const auto place = std::lower_bound(characters.begin(), characters.end(), character);
-      if (place == characters.end() || *place != character) characters.insert(place, character);
-    }
-  }
+  for (const Piece& piece : vocabulary) characters += piece.folded;
+  std::sort(characters.begin(), characters.end());
+  characters.erase(std::unique(characters.begin(), characters.end()), characters.end());
   return characters;
 }
 
