@@ -4,6 +4,8 @@ import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_LONGEST_CAUSE = 600
+
 
 class ParakeetError(Exception):
     """The base of all of them."""
@@ -58,6 +60,8 @@ def blaming(name: object) -> Iterator[None]:
         if isinstance(error, OptionError | BrokenPipeError) or hasattr(error, "culprit"):
             raise
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())
+        if len(cause) > _LONGEST_CAUSE:  # It quotes a file.
+            cause = f"{cause[: _LONGEST_CAUSE // 2]} ... {cause[-_LONGEST_CAUSE // 2 :]}"
         blamed = _kind_of(error)(f"{name}: {cause or 'out of memory'}")
         vars(blamed)["culprit"] = name
         raise blamed from error

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from parakeet_cpp.errors import blaming
@@ -21,7 +21,8 @@ def replacing(path: Path, folder: Path | None = None) -> Iterator[Path]:
                 os.fsync(file.fileno())
             partial.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):  # It is gone, or the error under way says more.
+            partial.unlink()
 
 
 def identity(path: Path) -> list[int]:

@@ -30,7 +30,7 @@ def convert(source: str | os.PathLike[str], output: str | os.PathLike[str], quan
             raise IsADirectoryError("it is a folder")
         if isinstance(found, Path) and output.exists() and output.samefile(found) and not is_gguf(found):
             raise FileExistsError("the output would replace the checkpoint")
-    with blaming(found), _opened(found, output.parent) as checkpoint:
+    with blaming(found), _opened(found, output.absolute().parent) as checkpoint:
         write_gguf(checkpoint, output, quant)
     return output
 

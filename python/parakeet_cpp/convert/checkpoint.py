@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from parakeet_cpp.errors import ModelError, ParakeetError
@@ -80,9 +81,10 @@ def refuse_unsupported(part: str, config: dict[str, Any], supported: dict[str, l
 
 @contextmanager
 def parsing(what: str) -> Iterator[None]:
-    """Report whatever a parser raises on damaged data as a ModelError."""
+    """Report whatever a parser raises on damaged data as a ModelError. NumPy raises too, instead of warning."""
     try:
-        yield
+        with np.errstate(all="raise", under="ignore"):
+            yield
     except (ParakeetError, MemoryError):
         raise
     except KeyError as error:

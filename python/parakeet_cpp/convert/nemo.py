@@ -1,17 +1,12 @@
 """Reads `.nemo` archives in place."""
 
-import gzip
-import shutil
-import tarfile
-import tempfile
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import sentencepiece
-import yaml
 
+from parakeet_cpp.convert.archive import open_members, read_yaml
 from parakeet_cpp.convert.checkpoint import (
     Checkpoint,
     Setting,
@@ -48,19 +43,14 @@ _PREPROCESSOR: dict[str, list[object]] = {
 def open_nemo(path: Path, scratch: Path, files: ExitStack) -> Checkpoint:
     """Open an archive. `files` keeps it open, and `scratch` takes a nameless unpacked copy of a compressed one."""
     with parsing("the archive"):
-        archive = files.enter_context(_open_tar(files.enter_context(path.open("rb")), scratch, files))
-        members = {PurePosixPath(member.name).name: member for member in archive if member.isfile()}
-
-        def member(name: str) -> IO[bytes]:
-            return archive.extractfile(members[name]) or members[name]  # type: ignore[return-value]
-
-        config = yaml.load(member("model_config.yaml"), getattr(yaml, "CSafeLoader", yaml.SafeLoader))  # noqa: S506
+        members = open_members(path, scratch, files)
+        config = read_yaml(members["model_config.yaml"])
         config = {name: _flattened(part) for name, part in config.items()}
-        tensors = open_weights(member("model_weights.ckpt"))
+        tensors = open_weights(members["model_weights.ckpt"])
         if any(name.startswith("transf_decoder.") for name in tensors):
             raise ModelError("models with a transformer decoder are not supported")
         settings, tensors = _encoder(config.get("encoder") or {}, tensors)
-        pieces = _pieces(config, member)
+        pieces = _pieces(config, members)
     with parsing("the config"):
         decoding, defaults = config.get("decoding") or {}, config.get("model_defaults") or {}
         durations = decoding.get("durations") or defaults.get("tdt_durations") or []
@@ -75,20 +65,6 @@ def open_nemo(path: Path, scratch: Path, files: ExitStack) -> Checkpoint:
     return Checkpoint(settings, tensors)
 
 
-def _open_tar(file: IO[bytes], scratch: Path, files: ExitStack) -> tarfile.TarFile:
-    if file.read(2) == b"\x1f\x8b":
-        # Tensors are not read in the archive's order, and gzip can only start over.
-        file.seek(0)
-        copy = files.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
-        shutil.copyfileobj(gzip.GzipFile(fileobj=file, mode="rb"), copy)
-        file = copy
-    file.seek(0)
-    try:
-        return tarfile.open(fileobj=file, mode="r:")
-    except tarfile.ReadError as error:
-        raise ModelError("neither a GGUF file nor a .nemo archive") from error
-
-
 def _flattened(part: Any) -> Any:  # noqa: ANN401
     """Configs from 2020 name a module's class as `cls`, and nest its settings under `params`."""
     if isinstance(part, dict) and "params" in part:
@@ -96,28 +72,29 @@ def _flattened(part: Any) -> Any:  # noqa: ANN401
     return part
 
 
-def _pieces(config: dict[str, Any], member: Callable[[str], IO[bytes]]) -> list[str]:
+def _pieces(config: dict[str, Any], members: dict[str, IO[bytes]]) -> list[str]:
     if "tokenizer" not in config:
         labels = (config.get("decoder") or {}).get("vocabulary") or config["labels"]
         return [str(label).replace(" ", "\u2581") for label in labels]
     if config["tokenizer"].get("type", "bpe") != "bpe":
         raise ModelError("only models with characters or one SentencePiece tokenizer are supported")
     name = PurePosixPath(config["tokenizer"]["model_path"].removeprefix("nemo:")).name
-    tokenizer = sentencepiece.SentencePieceProcessor(model_proto=member(name).read())
+    tokenizer = sentencepiece.SentencePieceProcessor()
+    tokenizer.LoadFromSerializedProto(members[name].read())  # The constructor would pass over an empty file.
     return [tokenizer.id_to_piece(index) for index in range(tokenizer.get_piece_size())]
 
 
 def _front_end(config: dict[str, Any]) -> dict[str, Setting]:
     refuse_unsupported("preprocessor", config, _PREPROCESSOR)
     rate = int(config.get("sample_rate", 16000))
-    window = int(config.get("window_size", 0.02) * rate)
+    window = int(float(config.get("window_size", 0.02)) * rate)
     return section(
         "preprocessor",
         sample_rate=rate,
         n_mels=int(config["features"]),
         n_fft=int(config.get("n_fft") or 1 << (window - 1).bit_length()),
         win_length=window,
-        hop_length=int(config.get("window_stride", 0.01) * rate),
+        hop_length=int(float(config.get("window_stride", 0.01)) * rate),
         preemph=float(config.get("preemph", 0.97) or 0),
         mag_power=float(config.get("mag_power", 2)),
         log_zero_guard=float(config.get("log_zero_guard_value", 2**-24)),
@@ -145,7 +122,7 @@ def _conformer(config: dict[str, Any]) -> dict[str, Setting]:
         d_model=width,
         n_layers=int(config["n_layers"]),
         n_heads=int(config.get("n_heads", 4)),
-        ff_dim=int(width * config.get("ff_expansion_factor", 4)),
+        ff_dim=int(width * float(config.get("ff_expansion_factor", 4))),
         conv_kernel=taps,
         conv_causal=config.get("conv_context_size") in causal,
         conv_norm_type=config.get("conv_norm_type", "batch_norm"),

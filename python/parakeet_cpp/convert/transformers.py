@@ -27,6 +27,7 @@ _CACHE_AWARE_TYPES = ("nemotron_asr_streaming", "nemotron3_5_asr")
 _MODEL_TYPES = ("parakeet_ctc", "parakeet_rnnt", "parakeet_tdt", *_CACHE_AWARE_TYPES)
 # For a folder without a processor config.
 _USUAL_EXTRACTOR = {"sampling_rate": 16000, "n_fft": 512, "win_length": 400, "hop_length": 160, "preemphasis": 0.97}
+_LARGEST_FRONT_END = {"feature_size": 1024, "n_fft": 8192, "win_length": 8192}  # The engine's.
 _ENCODER: dict[str, list[object]] = {
     "hidden_act": ["silu"],
     "subsampler_hidden_act": ["relu"],
@@ -93,6 +94,9 @@ def open_transformers(folder: Path) -> Checkpoint:
             prompts = processor["prompt_dictionary"]
             names = {index: name for name, index in prompts.items()}
             settings |= prompt_settings(tensors, prompts, names[config["default_prompt_id"]])
+        for name, largest in _LARGEST_FRONT_END.items():
+            if not 1 <= extractor[name] <= largest:
+                raise ModelError(f"the feature extractor's {name} is {extractor[name]}, outside 1 to {largest}")
         window = np.hanning(extractor["win_length"])
         bank = slaney_filters(extractor["feature_size"], extractor["n_fft"], extractor["sampling_rate"])
     tensors["preprocessor.featurizer.window"] = Tensor(window.shape, lambda: window)

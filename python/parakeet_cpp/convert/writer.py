@@ -6,7 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -53,10 +53,11 @@ def write_gguf(checkpoint: Checkpoint, path: Path, quant: str) -> None:
         tensors = checkpoint.tensors if quant in _FLOATS else conditioned(checkpoint.tensors)
         entries = [plan_entry(name, tensor, quant) for name, tensor in tensors.items() if _NEEDED.match(name)]
     entries.sort(key=_reading_order)
-    with replacing(path) as partial, closing(GGUFWriter(partial, "parakeet")) as writer:
+    with replacing(path) as partial, _writing(partial, path) as writer:
         with parsing("the checkpoint"):
             _describe(writer, checkpoint.settings | {"parakeet.format_version": _native.FORMAT_VERSION}, entries)
-        with blaming(path):
+        # Only now does the library pack the settings, and find those that do not fit their type.
+        with parsing("the checkpoint"), blaming(path):
             writer.write_header_to_file()
             writer.write_kv_data_to_file()
             writer.write_ti_data_to_file()
@@ -72,6 +73,16 @@ def write_gguf(checkpoint: Checkpoint, path: Path, quant: str) -> None:
             file.write(bytes(-file.tell() % _ALIGNMENT))
             writer.close()
         _native.Engine(os.fsencode(partial), "cpu", 1)
+
+
+@contextmanager
+def _writing(partial: Path, path: Path) -> Iterator[GGUFWriter]:
+    writer = GGUFWriter(partial, "parakeet")
+    try:
+        yield writer
+    finally:
+        with blaming(path):  # On a full disk, closing fails too.
+            writer.close()
 
 
 def plan_entry(name: str, tensor: Tensor, quant: str) -> Entry:
@@ -124,7 +135,8 @@ def _encoded(entries: list[Entry]) -> Iterator[NDArray[np.uint8]]:
 
 
 def _encode(entry: Entry, stored: NDArray[Any]) -> NDArray[np.uint8]:
-    weights = np.ascontiguousarray(stored, np.float32)
+    with parsing(f"the tensor {entry.name}"):
+        weights = np.ascontiguousarray(stored, np.float32)
     if not weights.size or not np.isfinite(weights).all():
         raise ModelError(f"the tensor {entry.name} is empty, or holds NaN or infinite values")
     return _native.encode_matrix(entry.kind, weights.reshape(entry.shape[0], -1))
