@@ -202,3 +202,16 @@ def test_a_wav_header_without_an_end(gguf):
     line = [Path(os.environ["PARAKEET_BUILD"], "parakeet-cli"), "transcribe", "--model", gguf, "--input", "-"]
     result = subprocess.run(line, input=b"RIFF0000WAVE" + bytes(10**5), capture_output=True, check=False)
     assert (result.returncode, result.stderr) == (1, b"parakeet-cli: -: the WAV header is damaged\n")
+
+
+@pytest.mark.parametrize("name", ["models", "listen"])
+def test_a_full_stdout(gguf, name):
+    options = ["-m", gguf, "-f", "json"] if name == "listen" else []
+    samples = (babble(4) * 32767).astype("<i2").tobytes().decode("latin-1")
+    with Path("/dev/full").open("w") as full:
+        outcome = command(name, *options, input=samples, encoding="latin-1", stdout=full)
+    assert outcome == (1, "error: stdout: No space left on device\n")
+
+
+def test_closed_standard_streams(gguf):
+    assert command("listen", "-m", gguf, "-", preexec_fn=lambda: os.closerange(0, 2)) == (0, "")

@@ -38,9 +38,10 @@ struct RotatedDot {
 };
 
 // Returns false if the list has no room for them all. `sum` is that of the row's values.
-inline bool list_overflows(uint8_t* row, int depth, int sum) {
+inline bool list_overflows(uint8_t* row, int depth, float sum) {
   auto& list = *reinterpret_cast<OverflowList*>(row + depth + sizeof(float));
-  list = {-kWeightOffset * sum, 0};
+  // A damaged model's NaN fits no integer.
+  list = {__builtin_fabsf(sum) < 0x1p24F ? -kWeightOffset * static_cast<int>(sum) : 0, 0};
   for (int first = 0; first < depth; first += sizeof(Ints)) {
     const __m256i pairs = _mm256_abs_epi16(_mm256_maddubs_epi16(_mm256_set1_epi8(1), load<__m256i>(row + first)));
     const __m256i too_large = _mm256_cmpgt_epi16(pairs, _mm256_set1_epi16(INT16_MAX / UINT8_MAX));

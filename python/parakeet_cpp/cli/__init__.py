@@ -1,6 +1,7 @@
 """The `parakeet-cpp` command."""
 
 import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
@@ -49,7 +50,24 @@ for _command in (
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run the command line."""
+    for name, mode in (("stdin", "r"), ("stdout", "w")):
+        if getattr(sys, name) is None:  # Whoever started us closed it.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     warnings.showwarning = lambda message, *_, **__: complain("warning", message)
-    commands.main(arguments, "parakeet-cpp")
+    try:
+        commands.main(arguments, "parakeet-cpp")
+    except OSError as error:
+        complain("error", f"{error.filename or 'stdout'}: {error.strerror or error}")
+        sys.exit(1)
+    finally:
+        _drop_unwritable_output()
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try again as it exits, and report the failure a second time."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
