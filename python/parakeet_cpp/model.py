@@ -38,7 +38,7 @@ class Model:
         source: A short name, a hub id, a `.gguf`, a `.nemo` or a transformers folder. Checkpoints are converted
             once and cached.
         quant: The weight type. None is `int8`, or a GGUF as it is.
-        device: `auto`, `cpu` or `cuda[:N]`. `PARAKEET_DEVICE` replaces `auto`.
+        device: `auto`, `cpu`, `cuda[:N]`, `vulkan[:N]` or `metal`. `PARAKEET_DEVICE` replaces `auto`.
         threads: None is as many as the process may use.
     """
 
