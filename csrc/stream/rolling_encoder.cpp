@@ -5,7 +5,7 @@
 namespace parakeet {
 namespace {
 
-constexpr double kSettlingSeconds = 1.5;
+constexpr double kSettlingSeconds = 2.3;  // So the words that a step makes final are computed afresh.
 constexpr int kMostGrowth = 2;
 constexpr double kLongestSeconds = 24;  // More than any window of a stream.
 

@@ -4,7 +4,7 @@
 
 namespace parakeet {
 
-// Encodes a window that keeps growing at its end. A frame changes little once it has heard a second or two beyond
+// Encodes a window that keeps growing at its end. A frame changes little once it has heard a few seconds beyond
 // itself, so only the later ones are computed again, and they attend to what is kept of the others.
 class RollingEncoder {
  public:
