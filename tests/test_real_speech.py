@@ -36,6 +36,12 @@ def test_f32_gives_nemos_text_and_times(speech, real_f32):
     assert min(found.same_text, found.same_times) >= 0.99 * found.clips
 
 
+def test_int8_stays_close_to_f32(speech, real, real_f32):
+    pairs = [(real.embed(clip.samples), real_f32.embed(clip.samples)) for clip in read_set(speech, "librispeech")[::16]]
+    assert np.median([np.linalg.norm(ours - exact) / np.linalg.norm(exact) for ours, exact in pairs]) < 0.04
+
+
+@full_only
 def test_int8_gives_nemos_words(speech, real):
     assert parity(real, speech).words.percent <= 0.25
 

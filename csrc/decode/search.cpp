@@ -155,7 +155,8 @@ void Search::expand(const Kernels& kernels, const Hypothesis& parent, float* log
 
     for (const Option& duration : durations) {
       const bool is_first = rank == 0 && &duration == durations.data();
-      const bool is_bet = step.reward == 0 && (parent.is_bet || !(is_first || (beam_size > 1 && rank < beam_size)));
+      const bool is_in_beam = is_first || (beam_size > 1 && rank < beam_size);
+      const bool is_bet = step.reward == 0 && (parent.is_bet || !is_in_beam);
       if (is_bet && hotwords.promise(step.state) + kBetMargin < behind) continue;
       if (is_bet && hotwords.promise(step.state) == 0) continue;
       Hypothesis child = parent;

@@ -139,9 +139,8 @@ std::vector<Passage> Transcriber::run_windows(Call& call, const std::vector<Wind
   return passages;
 }
 
-Passage Transcriber::begin_passage(const Window& window, std::string language) const {
-  return {
-      "", {}, window.cut, window.ends_recording, settings_.language.empty() ? std::move(language) : settings_.language};
+Passage Transcriber::begin_passage(const Window& window, const std::string& language) const {
+  return {"", {}, window.cut, window.ends_recording, settings_.language.empty() ? language : settings_.language};
 }
 
 // Different tokens can spell the same text.

@@ -56,7 +56,7 @@ class Transcriber {
  private:
   void enqueue(Window window);
   int64_t batch_samples() const;
-  Passage begin_passage(const Window& window, std::string language) const;
+  Passage begin_passage(const Window& window, const std::string& language) const;
   void offer(Passage& passage, std::string text, double score) const;
   std::vector<Passage> run_single_passes(Call& call, std::vector<Window>& windows) const;
   std::vector<Passage> run_windows(Call& call, const std::vector<Window>& windows);

@@ -13,7 +13,7 @@ constexpr double kLongestSeconds = 24;  // More than any window of a stream.
 
 // Frames of a short window knew little of the voice, or of the level that the features are normalised to.
 bool RollingEncoder::can_resume(const Window& window, int frames) const {
-  return cache_ && window.start - window.lead == origin_ && kept_frames_ >= EncoderCache::kRepeatedFrames &&
+  return window.start - window.lead == origin_ && kept_frames_ >= EncoderCache::kRepeatedFrames &&
          kept_frames_ < frames && frames <= kMostGrowth * whole_frames_;
 }
 
@@ -28,9 +28,9 @@ Frames RollingEncoder::encode(Call& call, const Window& window) {
   if (!band || frames == 0) return std::move(call.encode(std::move(features), settings_).front());
 
   if (can_resume(window, frames)) {
-    cache_->repeated_frames = EncoderCache::kRepeatedFrames;
+    cache_.repeated_frames = EncoderCache::kRepeatedFrames;
     const Frames& all = features.front();
-    const int first = (kept_frames_ - cache_->repeated_frames) * model.encoder->subsampling_factor();
+    const int first = (kept_frames_ - cache_.repeated_frames) * model.encoder->subsampling_factor();
     Frames rest(all.count() - first, all.width());
     std::copy_n(all.row(first), rest.size(), rest.row(0));
     features.front() = std::move(rest);
@@ -40,12 +40,12 @@ Frames RollingEncoder::encode(Call& call, const Window& window) {
     kept_.clear();
     whole_frames_ = frames;
   }
-  const Frames fresh = std::move(call.encode_pass(features, settings_, true, &*cache_).front());
+  const Frames fresh = std::move(call.encode_pass(features, settings_, true, &cache_).front());
   Frames whole(frames, fresh.width());
   std::copy_n(fresh.row(0), fresh.size(), std::copy(kept_.begin(), kept_.end(), whole.row(0)));
 
   const int unsettled = std::min(fresh.count(), frames_in(kSettlingSeconds));
-  cache_->rewind(unsettled);
+  cache_.rewind(unsettled);
   kept_frames_ = frames - unsettled;
   kept_.assign(whole.row(0), whole.row(kept_frames_));
   return whole;

@@ -13,14 +13,17 @@ class RollingEncoder {
   // What the search takes, for the whole window.
   Frames encode(Call& call, const Window& window);
   // Frees what is kept.
-  void reset() { cache_.reset(); }
+  void reset() {
+    cache_ = {};
+    kept_frames_ = 0;
+  }
 
  private:
   bool can_resume(const Window& window, int frames) const;
 
   const Engine& engine_;
   const Settings& settings_;
-  std::optional<EncoderCache> cache_;
+  EncoderCache cache_{};
   std::vector<float> kept_;  // The output for the frames in the cache.
   int kept_frames_ = 0;
   int64_t origin_ = 0;    // Where frame 0 lies.

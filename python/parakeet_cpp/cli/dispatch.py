@@ -42,7 +42,7 @@ class _Errand:
 
 def machines() -> list[dict[str, float]]:
     """List the resources of each live machine."""
-    return [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
 class Dispatcher:

@@ -28,13 +28,15 @@ _FLOATS = {"f32", "f16"}
 _NEEDED = re.compile(r"(preprocessor|encoder|decoder|ctc_decoder|joint|prompt_kernel)\.(?!.*num_batches_tracked)")
 _ENCODER_MATRIX = re.compile(r"encoder\..*\.(linear\w+|global_[qkv]|pointwise_conv\d|out)\.weight")
 # A sixth of the encoder's weights, whose rounding causes two fifths of its error.
-_SENSITIVE_MATRIX = re.compile(r".*(pre_encode\.out|linear_out|conv\.pointwise_conv\d)\.weight")
+_SENSITIVE_MATRIX = re.compile(r".*(linear_out|conv\.pointwise_conv\d)\.weight")
+# Its inputs have outliers in a few channels, which no block of the rotation spreads.
+_UNEVEN_MATRIX = "encoder.pre_encode.out.weight"
 # Few weights, read at every step of the decoder.
-_SMALL_MATRIX = re.compile(r".*lstm\.weight_.*|joint\..*weight")
+_SMALL_MATRIX = re.compile(r".*lstm\.weight_.*|joint\.(?!enc).*weight")
 # Little work, where rounding would cost most.
 _PRECISE_MATRIX = re.compile(
     r"encoder\.pre_encode\.conv\.[369]\.weight|.*(prediction\.embed|decoder_layers\.0)\.weight|joint\..*_precise"
-    r"|prompt_kernel\.\d\.weight"
+    r"|(prompt_kernel\.\d|joint\.enc)\.weight"
 )
 
 
@@ -88,7 +90,9 @@ def _writing(partial: Path, path: Path) -> Iterator[GGUFWriter]:
 def plan_entry(name: str, tensor: Tensor, quant: str) -> Entry:
     """Choose how a file of type `quant` stores a tensor. Rows that a type's blocks do not divide are int8."""
     is_float = quant in _FLOATS
-    if _ENCODER_MATRIX.fullmatch(name):
+    if name == _UNEVEN_MATRIX and quant in {"int8", "int4"}:
+        kind = "q8_0"
+    elif _ENCODER_MATRIX.fullmatch(name):
         kind = "int8" if quant == "int4" and _SENSITIVE_MATRIX.fullmatch(name) else quant
     elif _SMALL_MATRIX.fullmatch(name):
         kind = quant if is_float else "int8"
