@@ -30,12 +30,12 @@ Trial = Callable[[], Answer]
 class Bench:
     """The audio, the models and the peers' environment, all in one folder."""
 
-    def __init__(self, speech: Path, folder: Path, runs: int) -> None:
+    def __init__(self, speech: Path, folder: Path, runs: int, thin: int) -> None:
         self.folder, self.runs = folder, runs
         clips = [clip.samples for clip in read_set(speech, "librispeech")]
-        self.utterances = clips[::6]
-        self.short = [clip[: RATE + index * 2311 % (2 * RATE)] for index, clip in enumerate(clips[1::3])]
-        self.long = np.concatenate(clips)[: 600 * RATE]
+        self.utterances = clips[:: 6 * thin]
+        self.short = [clip[: RATE + index * 2311 % (2 * RATE)] for index, clip in enumerate(clips[1 :: 3 * thin])]
+        self.long = np.concatenate(clips)[: 600 // thin * RATE]
         self.processes = ExitStack()
 
     def worker(self, runtime: str, model: Path, threads: int = THREADS, isa: str = "") -> subprocess.Popen[str]:
@@ -235,9 +235,10 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="as run.sh prepares it")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--thin", type=int, default=1, help="divides the amount of audio, for a slow machine")
     arguments = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:THREADS])
-    bench = Bench(arguments.speech, arguments.folder.absolute(), arguments.runs)
+    bench = Bench(arguments.speech, arguments.folder.absolute(), arguments.runs, arguments.thin)
     for name in arguments.only:
         parts[name](bench)
 

@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 import reference
+from families import FAMILIES
 from parakeet_cpp import Model
 from parakeet_cpp.audio import Recording
 from test_encoder import BLOCKED, SHAPES, error
+from test_streams import play
 from tiny import RATE, Tiny, babble
 
 pytestmark = pytest.mark.skipif("PARAKEET_DRIVER" not in os.environ, reason="only .ci/full builds a driver")
@@ -19,9 +21,9 @@ pytestmark = pytest.mark.skipif("PARAKEET_DRIVER" not in os.environ, reason="onl
 
 @pytest.fixture
 def drive(tmp_path):
-    def run(path, audio):
+    def run(path, audio, *hotword):
         audio.tofile(tmp_path / "in")
-        command = [*shlex.split(os.environ["PARAKEET_DRIVER"]), path, tmp_path / "in", tmp_path / "out"]
+        command = [*shlex.split(os.environ["PARAKEET_DRIVER"]), path, tmp_path / "in", tmp_path / "out", *hotword]
         kernels, text = subprocess.run(
             command, stdout=subprocess.PIPE, encoding="utf-8", check=True
         ).stdout.splitlines()
@@ -44,6 +46,13 @@ def test_f32(drive, gguf_of, tiny):
 def test_quantised(drive, gguf_of, quant):
     _, embedding = drive(gguf_of(BLOCKED, quant), babble(2))
     assert error(embedding, reference.encode(BLOCKED, babble(2)).ravel()) < 0.025
+
+
+@pytest.mark.parametrize("family", ["tdt", "eou"])
+def test_a_stream_with_a_hotword(drive, gguf_of, family):
+    gguf, audio = gguf_of(FAMILIES[family]), babble(16)
+    words, _ = play(Model(gguf), audio, hotwords=["the fox"])
+    assert drive(gguf, audio, "the fox")[0] == " ".join(word.text for word in words) != ""
 
 
 def test_real_weights(drive, real):
