@@ -33,7 +33,7 @@ for part in ${*:-speed kernels parity long words alignment streams serving inter
     serving) "$python" benchmarks/serving.py "$speech" ;;
     interfaces)
       "$python" benchmarks/interfaces.py "$speech" "$work/cmake"
-      "$python" benchmarks/interfaces.py "$speech" "$work/cmake" --model tiny --minutes 60 --files 5000
+      "$python" benchmarks/interfaces.py "$speech" "$work/cmake" --model tiny --minutes 30 --files 5000
       ;;
     scaling) "$python" benchmarks/scaling.py "$speech" ;;
     *) echo "there is no part '$part'" >&2; exit 2 ;;

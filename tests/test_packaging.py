@@ -148,7 +148,7 @@ def save_whisper_without_weights(path):
 @slow
 @pytest.mark.parametrize("order", ["ours theirs ours", "theirs ours theirs"])
 def test_it_shares_a_process_with_another_ggml(python, gguf, model, tmp_path, order):
-    run(python, "-m", "pip", "install", "--only-binary", "pywhispercpp", "pywhispercpp")
+    run(python, "-m", "pip", "install", "--only-binary", "pywhispercpp", "pywhispercpp==1.5.1")
     script = """
 import os, sys, numpy, soundfile
 # As llama-cpp-python does. Every exported symbol can then take the place of a later one.
@@ -160,7 +160,8 @@ def ours():
 
 def theirs():
     import _pywhispercpp as whisper
-    context, noise = whisper.whisper_init_from_file(sys.argv[3]), numpy.ones(32000, numpy.float32)
+    context = whisper.whisper_init_from_file_with_params(sys.argv[3], whisper.whisper_context_default_params())
+    noise = numpy.ones(32000, numpy.float32)
     print(whisper.whisper_pcm_to_mel(context, noise, len(noise), 1), whisper.whisper_encode(context, 0, 1))
 
 for name in sys.argv[4:]:
