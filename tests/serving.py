@@ -1,14 +1,28 @@
-"""Starts the real `serve` command on free loopback ports."""
+"""Starts the real `serve` command, or its server in this process, on free loopback ports."""
 
 import os
 import re
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
+
+import httpx
+
+from parakeet_cpp.options import Options
+from parakeet_cpp.serve.addresses import Address
+from parakeet_cpp.serve.guard import Access
+from parakeet_cpp.serve.limits import Limits
+from parakeet_cpp.serve.server import Server
+from parakeet_cpp.serve.service import Service
+
+PATH = "/v1/audio/transcriptions"
+FORM = {"Content-Type": "multipart/form-data; boundary=x"}
 
 
 @dataclass
@@ -61,3 +75,34 @@ def serving(source, *flags, key=None):
         finally:
             process.kill()
             process.wait()
+
+
+def body_of(audio, *, stream=False):
+    field = b'--x\r\nContent-Disposition: form-data; name="stream"\r\n\r\n%b\r\n' % str(stream).encode()
+    return field + b'--x\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n%b\r\n--x--\r\n' % audio
+
+
+@contextmanager
+def running(model, key=None, hosts=(), **limits):
+    """A server in this process, whose state a test can see."""
+    usual = {"max_upload_mb": 100, "max_hours": 1e6, "max_requests": 8, "max_streams": 1, "idle_seconds": 60}
+    service = Service(model, "tiny", Options(), Limits(**usual | limits))
+    server = Server(service, Access(key, hosts), None)
+    with Address("127.0.0.1", 0).listen() as listener:
+        service.port = listener.getsockname()[1]
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            with httpx.Client(base_url=f"http://127.0.0.1:{service.port}", timeout=60, verify=False) as service.http:  # noqa: S501
+                yield service
+        finally:
+            server.should_exit = True
+            thread.join(60)
+    assert not thread.is_alive()
+
+
+def begin(port, length, **headers):
+    """Send a request's headers and none of its body."""
+    connection = HTTPConnection("127.0.0.1", port, timeout=60)
+    connection.request("POST", PATH, headers={**FORM, "Content-Length": length, **headers})
+    return closing(connection)

@@ -136,6 +136,15 @@ def test_language_and_hotwords(client, model):
     assert create(client, CLIP, prompt="two", temperature=0.7, language="").text == plain
 
 
+def test_ten_thousand_hotwords(client, model):
+    letters = np.random.default_rng(0).choice(list("twofx"), (10_000, 16))
+    phrases = {"".join(row): 1 for row in letters} | {"wolf": 50}
+    listed = ",".join(f"{phrase}:{weight}" for phrase, weight in phrases.items())
+    expected = model.transcribe(CLIP, hotwords=phrases).text
+    assert expected != model.transcribe(CLIP).text
+    assert [create(client, CLIP, extra_body={"hotwords": listed}).text for _ in range(2)] == [expected] * 2
+
+
 def test_no_field_names_a_file(client, model, tmp_path):
     (tmp_path / "words.txt").write_text("wolf:50\n")
     (tmp_path / "a.wav").write_bytes(CLIP)
@@ -174,8 +183,8 @@ def test_warnings_go_to_the_client(client, model):
         (CLIP, {"timestamp_granularities": ["letter"]}, "timestamp_granularities: "),
         (CLIP, {"extra_body": {"stream": "perhaps"}}, "stream: "),
         (CLIP, {"extra_body": {"hotwords": "fox:1000"}}, "outside 0 to 100"),
-        (CLIP, {"extra_body": {"hotwords": "fox," * 20000}}, "maximum size"),
-        (CLIP, {"extra_body": {"hotwords": ["fox," * 10000] * 2}}, "characters in all"),
+        (CLIP, {"extra_body": {"hotwords": "fox," * 70000}}, "maximum size"),
+        (CLIP, {"extra_body": {"hotwords": ["fox," * 40000] * 2}}, "characters in all"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -4,14 +4,13 @@ import asyncio
 import errno
 import json
 import select
+import signal
 import socket
 import sys
 import threading
-from contextlib import closing, contextmanager, suppress
-from http.client import HTTPConnection
+from contextlib import suppress
 from tempfile import SpooledTemporaryFile
 
-import httpx
 import pytest
 from click.testing import CliRunner
 
@@ -21,51 +20,16 @@ from parakeet_cpp.cli import commands
 from parakeet_cpp.options import Options
 from parakeet_cpp.serve import scheduler
 from parakeet_cpp.serve.addresses import Address
-from parakeet_cpp.serve.guard import Access
 from parakeet_cpp.serve.limits import Limits
-from parakeet_cpp.serve.server import Server
 from parakeet_cpp.serve.service import Service
-from serving import serving, wait_until
+from serving import FORM, PATH, begin, body_of, running, serving, wait_until
 from tiny import babble
 
 CLIP = wav(babble(3))
-PATH = "/v1/audio/transcriptions"
-FORM = {"Content-Type": "multipart/form-data; boundary=x"}
-
-
-def body_of(audio, *, stream=False):
-    field = b'--x\r\nContent-Disposition: form-data; name="stream"\r\n\r\n%b\r\n' % str(stream).encode()
-    return field + b'--x\r\nContent-Disposition: form-data; name="file"; filename="a"\r\n\r\n%b\r\n--x--\r\n' % audio
-
-
-@contextmanager
-def running(model, key=None, hosts=(), **limits):
-    """A server in this process, whose state a test can see."""
-    usual = {"max_upload_mb": 100, "max_hours": 1e6, "max_requests": 8, "max_streams": 1, "idle_seconds": 60}
-    service = Service(model, "tiny", Options(), Limits(**usual | limits))
-    server = Server(service, Access(key, hosts), None)
-    with Address("127.0.0.1", 0).listen() as listener:
-        service.port = listener.getsockname()[1]
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        try:
-            with httpx.Client(base_url=f"http://127.0.0.1:{service.port}", timeout=60, verify=False) as service.http:  # noqa: S501
-                yield service
-        finally:
-            server.should_exit = True
-            thread.join(60)
-    assert not thread.is_alive()
 
 
 def post(service, audio, **headers):
     return service.http.post(PATH, content=body_of(audio), headers=FORM | headers)
-
-
-def begin(port, length, **headers):
-    """Send a request's headers and none of its body."""
-    connection = HTTPConnection("127.0.0.1", port, timeout=60)
-    connection.request("POST", PATH, headers={**FORM, "Content-Length": length, **headers})
-    return closing(connection)
 
 
 def spooled(audio):
@@ -214,7 +178,13 @@ def test_waiting_clips_share_a_batch_and_those_that_left_are_dropped(model, monk
 
 
 @pytest.mark.parametrize(
-    ("error", "status"), [(MemoryError(), 503), (OSError(errno.ENOSPC, "full", "/a/b"), 507), (KeyError("/a/b"), 500)]
+    ("error", "status"),
+    [
+        (MemoryError(), 503),
+        (OSError(errno.ENOSPC, "full", "/a/b"), 507),
+        (OSError(errno.EDQUOT, "full", "/a/b"), 507),
+        (KeyError("/a/b"), 500),
+    ],
 )
 def test_the_servers_own_failures_tell_nothing_and_pass(model, monkeypatch, error, status):
     def fail(*_):
@@ -229,20 +199,32 @@ def test_the_servers_own_failures_tell_nothing_and_pass(model, monkeypatch, erro
         assert post(service, CLIP).status_code == 200
 
 
+def is_closed(server):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", server.port)) != 0
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no SIGTERM")
 def test_sigterm_lets_a_request_finish(gguf, model):
-    def is_closed():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", server.port)) != 0
-
     body = body_of(CLIP)
     with serving(gguf) as server, begin(server.port, len(body), Expect="100-continue") as connection:
         assert select.select([connection.sock], [], [], 60)[0]  # The server has asked for the body.
         server.process.terminate()
-        wait_until(is_closed)
+        wait_until(lambda: is_closed(server))
         connection.send(body)
         assert json.load(connection.getresponse())["text"] == model.transcribe(CLIP).text
         assert server.process.wait(60) == 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Ctrl-C cannot be sent")
+def test_a_second_interrupt_stops_the_waiting_quietly(gguf):
+    with serving(gguf, "--idle-seconds", 1000) as server, begin(server.port, 1000, Expect="100-continue") as connection:
+        assert select.select([connection.sock], [], [], 60)[0]
+        server.process.send_signal(signal.SIGINT)
+        wait_until(lambda: is_closed(server))
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait(60) == 130
+        assert "Traceback" not in server.log
 
 
 def start(*flags):

@@ -152,6 +152,11 @@ def test_streams_are_counted(server):
     assert talk(server, "", FINISH) == ([{"type": "done"}], 1000)
 
 
+def test_the_beam_is_for_files_only(gguf, model):
+    with serving(gguf, "--beam-size", 4) as server:
+        assert heard(talk(server, "", SAMPLES.tobytes(), FINISH)[0]) == heard(streamed(model, SAMPLES))
+
+
 def test_idle_clients_are_let_go(gguf):
     with serving(gguf, "--wyoming", "--idle-seconds", 0.2) as server:
         assert talk(server, "")[0][-1]["error"]["code"] == "timeout"

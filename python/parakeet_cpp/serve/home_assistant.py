@@ -61,6 +61,9 @@ class Connection:
 
     def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._service, self._reader, self._writer = service, reader, writer
+        self.transport = writer.transport
+        self.request_count = 0
+        self.is_busy = False
 
     async def serve(self) -> None:
         """Answer until the client leaves or fails. Home Assistant notices a failure only by the closing."""
@@ -76,10 +79,15 @@ class Connection:
                 with anyio.fail_after(_LINGER_SECONDS):  # Closing on unread audio would destroy the message.
                     while await self._reader.read(LARGEST_MESSAGE):
                         pass
+        self.is_busy = False
+        with suppress(OSError):
+            await self._writer.wait_closed()
 
     async def _converse(self) -> None:
         wishes = _Wishes()
         while event := await self._next_request():
+            self.request_count += 1
+            self.is_busy = True
             if Describe.is_type(event.type):
                 await self._write(_info(self._service).event())
             elif Ping.is_type(event.type):
@@ -93,6 +101,7 @@ class Connection:
                 await self._write(Transcript("").event())
 
     async def _next_request(self) -> Event | None:
+        self.is_busy = False
         try:
             with self._service.waiting():
                 return await self._read()
@@ -103,7 +112,7 @@ class Connection:
 
     async def _transcribe(self, first: Event, wishes: _Wishes) -> Event:
         phrases = [*(wishes.transcript_names or ()), *(wishes.transcript_terms or ())]
-        options = self._service.options(wishes.language, phrases=phrases)
+        options = await self._service.options(wishes.language, phrases=phrases)
         with self._service.requests.take(), SpooledTemporaryFile(LARGEST_MESSAGE) as spool:
             await self._record(first, spool)
             spool.seek(0)

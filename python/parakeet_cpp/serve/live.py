@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from functools import partial
 from http import HTTPStatus
 from typing import Any, Literal
@@ -69,8 +69,8 @@ class _Session:
     async def run(self) -> dict[str, Any]:
         """Send updates until the client finishes, and return the last message."""
         service, query, engine = self._service, self._query, self._service.model.engine
-        options = service.options(query.language, query.hotwords)
-        native = await service.scheduler.aside(lambda: options.stream(engine, query.chunk_ms))
+        options = await service.options(query.language, query.hotwords)
+        native = await service.scheduler.aside(lambda: replace(options, beam_size=1).stream(engine, query.chunk_ms))
         stream = Stream(engine, native, query.sample_rate)
         try:
             await self._listen(stream)

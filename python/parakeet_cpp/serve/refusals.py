@@ -75,6 +75,6 @@ def refusal_of(error: Exception) -> RefusalError:
 def _fault(error: Exception) -> RefusalError:
     if isinstance(error, MemoryError):
         return RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, "out_of_memory", "the server is out of memory")
-    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+    if isinstance(error, OSError) and error.errno in {errno.ENOSPC, errno.EDQUOT}:
         return RefusalError(HTTPStatus.INSUFFICIENT_STORAGE, "out_of_space", "the server has no room for the upload")
     return RefusalError(HTTPStatus.INTERNAL_SERVER_ERROR, "internal_error", "the server failed; its log says why")

@@ -6,6 +6,7 @@ one of the long recordings. So a clip never waits for a long recording to end, n
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -24,7 +25,7 @@ _CLIP_SECONDS = 30
 _CLIP_TURN_SECONDS = 80  # About the engine's largest batch on a CPU.
 _LONG_TURN_WORK = 0.5  # Seconds. A long recording's batches are smaller on a slow machine, so that clips wait little.
 _HELPERS = 4
-_KEPT_TRANSCRIBERS = 8
+KEPT_OPTIONS = 8
 
 Result = TypeVar("Result")
 
@@ -51,7 +52,7 @@ class Scheduler:
         self._clips: list[_Clip] = []
         self._batching: asyncio.Task[None] | None = None
         # A new transcriber's batches start small, so those for recent options are kept.
-        self._transcribers: dict[str, _native.Transcriber] = {}
+        self._transcribers: deque[tuple[Options, _native.Transcriber]] = deque(maxlen=KEPT_OPTIONS)
 
     async def aside(self, work: Callable[[], Result]) -> Result:
         """Do what would hold up the event loop."""
@@ -126,15 +127,13 @@ class Scheduler:
                 group.append(clip)
                 seconds += max(1, clip.seconds)
         self._clips = [clip for clip in self._clips if clip not in group]
-        transcriber = self._transcribers.pop(repr(first.options), first.transcriber)
+        transcriber = self._take_transcriber(first)
         try:
             outcomes = await asyncio.wrap_future(self._worker.submit(_run_together, transcriber, group))
         except Exception as error:  # noqa: BLE001 (Each request reports it.)
             outcomes = [error] * len(group)
         else:
-            self._transcribers[repr(first.options)] = transcriber
-            if len(self._transcribers) > _KEPT_TRANSCRIBERS:
-                del self._transcribers[next(iter(self._transcribers))]
+            self._transcribers.append((first.options, transcriber))
         for clip, outcome in zip(group, outcomes, strict=True):
             clip.blocks.clear()
             if clip.outcome.cancelled():
@@ -144,6 +143,13 @@ class Scheduler:
             else:
                 clip.outcome.set_result(outcome)
         return seconds
+
+    def _take_transcriber(self, clip: _Clip) -> _native.Transcriber:
+        for options, transcriber in self._transcribers:
+            if options == clip.options:
+                self._transcribers.remove((options, transcriber))
+                return transcriber
+        return clip.transcriber
 
 
 @dataclass

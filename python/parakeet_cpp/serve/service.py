@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from http import HTTPStatus
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, cast
@@ -17,10 +18,10 @@ from parakeet_cpp.options import Options
 from parakeet_cpp.results import Passage
 from parakeet_cpp.serve.limits import Limits, Places
 from parakeet_cpp.serve.refusals import RefusalError, invalid
-from parakeet_cpp.serve.scheduler import Result, Scheduler
+from parakeet_cpp.serve.scheduler import KEPT_OPTIONS, Result, Scheduler
 from parakeet_cpp.transcript import collect
 
-MOST_HOTWORD_CHARACTERS = 1 << 16
+MOST_HOTWORD_CHARACTERS = 1 << 18
 
 
 class Service:
@@ -33,13 +34,17 @@ class Service:
         self.streams = Places(limits.max_streams, "streams")
         self.scheduler = Scheduler(model.engine, limits)
         self._defaults = defaults
+        self._remembered_options = lru_cache(KEPT_OPTIONS)(self._options)  # Clients send one long list again and again.
         # Live audio cannot wait for a batch, so its steps have a thread of their own.
         self._live = ThreadPoolExecutor(1, "parakeet-live")
         self._waits: set[anyio.CancelScope] = set()
         self._is_stopping = False
 
-    def options(self, language: str | None, listed: str = "", phrases: Iterable[str] = ()) -> Options:
+    async def options(self, language: str | None, listed: str = "", phrases: Iterable[str] = ()) -> Options:
         """Add a client's language and hotwords: a list as the command line takes it, and plain phrases."""
+        return await self.scheduler.aside(lambda: self._remembered_options(language, listed, tuple(phrases)))
+
+    def _options(self, language: str | None, listed: str, phrases: tuple[str, ...]) -> Options:
         plain = dict.fromkeys(phrases, 1.0)
         if len(listed) + sum(map(len, plain)) > MOST_HOTWORD_CHARACTERS:
             raise invalid(f"the hotwords are longer than {MOST_HOTWORD_CHARACTERS} characters in all", "hotwords")

@@ -80,7 +80,7 @@ class Transcriptions:
         if not isinstance(upload, UploadFile):
             raise invalid("file: send the audio itself, as a file in a multipart/form-data body", "file")
         language = fields.language or (fields.languages[0] if len(fields.languages) == 1 else None)
-        options = service.options(language, "\n".join(fields.hotwords), fields.keywords)
+        options = await service.options(language, "\n".join(fields.hotwords), fields.keywords)
         spool = cast("SpooledTemporaryFile[bytes]", upload.file)
         if not fields.stream:
             result = await service.transcribe(spool, options)
