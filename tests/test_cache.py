@@ -70,6 +70,22 @@ def test_a_changed_checkpoint_is_converted_again(tmp_path):
     assert Model(Tiny(layers=2).save_nemo(source)).engine.layers == 2
 
 
+def test_only_the_newest_version_of_a_checkpoint_is_kept(tmp_path):
+    (tmp_path / "other").mkdir()
+    namesake = Model(Tiny().save_nemo(tmp_path / "other/a.nemo")).path
+    old = Model(Tiny().save_nemo(tmp_path / "a.nemo"), "f32")
+    text = old.transcribe(babble(2)).text
+    source = Tiny(layers=1).save_nemo(tmp_path / "a.nemo")
+    assert {namesake, Model(source).path, Model(source, "f16").path} == set(cache.models())
+    assert old.transcribe(babble(2)).text == text
+
+
+def test_a_tilde_that_names_no_user_is_part_of_the_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PARAKEET_CACHE", "~old cache")
+    assert Model(Tiny().save_nemo("~old model.nemo")).path.resolve().is_relative_to(tmp_path / "~old cache")
+
+
 def test_processes_that_start_together_share_one_conversion(tmp_path):
     source = Tiny().save_nemo(tmp_path / "a.nemo")
     processes = [subprocess.Popen([sys.executable, "-c", LOAD, source], stdout=subprocess.PIPE) for _ in range(3)]

@@ -129,11 +129,16 @@ def test_no_value_of_a_familys_keys_crashes(gguf_of, tmp_path, name):
         ({"quant": "f16"}, "holds int8, not f16; `parakeet-cpp quantize`"),
         ({"device": "cuda:77"}, "no device 'cuda:77'; this build on this machine has: cpu"),
         ({"threads": 0}, "threads is 0"),
+        ({"threads": 1.5}, "threads is 1.5, but must be a small whole number"),
     ],
 )
 def test_settings_that_cannot_be_honoured(gguf, arguments, message):
     with pytest.raises(OptionError, match=message):
         Model(gguf, **arguments)
+
+
+def test_half_of_the_processors_is_a_number_of_threads(gguf):
+    assert Model(gguf, threads=4 / 2).threads == 2
 
 
 def test_an_unknown_kernel_set(gguf, monkeypatch):

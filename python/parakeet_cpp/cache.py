@@ -2,7 +2,8 @@
 
 import os
 import shutil
-from contextlib import AbstractContextManager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from parakeet_cpp import _native
@@ -13,7 +14,7 @@ from parakeet_cpp.files import PARTIAL_PATTERN, identity
 def folder() -> Path:
     """Return `PARAKEET_CACHE`, or else the user's cache folder."""
     if chosen := os.environ.get("PARAKEET_CACHE"):
-        return Path(chosen).expanduser()
+        return Path(os.path.expanduser(chosen))  # noqa: PTH111 (Path's own fails on a name such as ~old.)
     import platformdirs
 
     return platformdirs.user_cache_path("parakeet-cpp", appauthor=False)
@@ -34,19 +35,20 @@ def models() -> list[Path]:
     return sorted(models_folder().glob("*.gguf"))
 
 
-def converted(source: Path | str, quant: str) -> Path:
-    """Return the cached GGUF for a checkpoint's path or hub id, making it first if need be."""
-    entry = models_folder() / f"{_entry_name(source)}.{quant}.gguf"
+def converted(source: Path | str, quant: str, convert: Callable[[Path | str, Path, str], object]) -> Path:
+    """Return the cached GGUF for a checkpoint's path or hub id, having `convert` write it first if need be."""
+    name, version = _entry_name(source)
+    entry = models_folder() / f"{name}{version}.{quant}.gguf"
     with blaming(entry):
         if _is_whole(entry):
             return entry
-        from parakeet_cpp.convert import convert
-
         entry.parent.mkdir(parents=True, exist_ok=True)
         with _lock():
             if not _is_whole(entry):
                 _remove_leftovers()
                 convert(source, entry, quant)
+                if version:
+                    _remove_other_versions(name, version)
     return entry
 
 
@@ -60,13 +62,13 @@ def free(*, models_too: bool) -> int:
     if not folder().exists():
         return 0
     with blaming(folder()), _lock():
-        before = size_of(folder())
+        before = size_of(models_folder()) + size_of(downloads_folder())
         _remove_leftovers()
         if downloads_folder().exists():
             shutil.rmtree(downloads_folder())
         for model in models() if models_too else []:
             model.unlink()
-        return before - size_of(folder())
+        return before - size_of(models_folder())
 
 
 def _is_whole(entry: Path) -> bool:
@@ -90,12 +92,25 @@ def _remove_leftovers() -> None:
         partial.unlink()
 
 
-def _entry_name(source: Path | str) -> str:
-    if isinstance(source, str):
-        return source.replace("/", "--")
-    import hashlib
+def _remove_other_versions(name: str, version: str) -> None:
+    """A checkpoint that is saved again and again must not fill the disk."""
+    for model in models():
+        if model.name.startswith(name) and not model.name.startswith(name + version):
+            with suppress(PermissionError):  # Windows keeps a model that is in use.
+                model.unlink()
 
+
+def _entry_name(source: Path | str) -> tuple[str, str]:
+    """Return the part that stands for the source, and for a local one the part that changes with its contents."""
+    if isinstance(source, str):
+        return source.replace("/", "--"), ""
     with blaming(source):
         files = sorted(item for item in source.iterdir() if item.is_file()) if source.is_dir() else [source]
-        digest = hashlib.sha256(ascii([source.resolve(), *map(identity, files)]).encode()).hexdigest()
-    return f"{source.resolve().name[:40]}-{digest[:12]}"
+        place = source.resolve()
+        return f"{place.name[:40]}-{_digest(place)}-", _digest([*map(identity, files)])
+
+
+def _digest(value: object) -> str:
+    import hashlib
+
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]

@@ -6,15 +6,15 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, overload
 
-from parakeet_cpp import _native, pipeline
+from parakeet_cpp import _native, cache, pipeline
 from parakeet_cpp.audio import Audio, Recording
 from parakeet_cpp.audio.samples import Floats
 from parakeet_cpp.errors import OptionError, ParakeetError, blaming
 from parakeet_cpp.hotwords import Hotwords
-from parakeet_cpp.options import Options, OptionsDict
+from parakeet_cpp.options import Options, OptionsDict, whole
 from parakeet_cpp.results import Passage, Segment
 from parakeet_cpp.segments import segments_of
-from parakeet_cpp.sources import DEFAULT_MODEL, checked_quant, locate, resolve
+from parakeet_cpp.sources import DEFAULT_MODEL, DEFAULT_QUANT, checked_quant, is_gguf, locate
 from parakeet_cpp.stream import Stream
 from parakeet_cpp.transcript import Transcript, collect
 
@@ -27,6 +27,12 @@ def device_in_force(device: str) -> str:
     if device == "auto":
         device = os.environ.get("PARAKEET_DEVICE") or device
     return device.strip().lower()
+
+
+def _convert(source: Path | str, output: Path, quant: str) -> None:
+    from parakeet_cpp.convert import convert  # A cached model starts without it.
+
+    convert(source, output, quant)
 
 
 class Model:
@@ -49,13 +55,17 @@ class Model:
         device: str = "auto",
         threads: int | None = None,
     ) -> None:
+        threads = None if threads is None else whole("threads", threads)
         if threads is not None and not 1 <= threads <= _native.MOST_THREADS:
             raise OptionError(f"threads is {threads}, outside 1 to {_native.MOST_THREADS}")
         self._arguments = quant, device, threads  # As given, so that another machine makes its own choices.
         quant = quant and checked_quant(quant)
         found = locate(source)
         self.source = found.absolute() if isinstance(found, Path) else found
-        self.path = resolve(source, quant)
+        if isinstance(found, Path) and is_gguf(found):
+            self.path = found
+        else:
+            self.path = cache.converted(found, quant or DEFAULT_QUANT, _convert)
         with blaming(self.path):
             self._engine = _native.Engine(os.fsencode(self.path), device_in_force(device), threads or 0)
         if quant and quant != self.quant:

@@ -76,7 +76,7 @@ class Options:
     def stream(self, engine: _native.Engine, chunk_ms: int | None) -> _native.Stream:
         """Start a live one."""
         stream = _native.Stream(
-            engine, self._request(engine), chunk_ms if chunk_ms is None else _whole("chunk_ms", chunk_ms)
+            engine, self._request(engine), chunk_ms if chunk_ms is None else whole("chunk_ms", chunk_ms)
         )
         warn_of_unspellable(stream.unspellable)
         return stream
@@ -88,10 +88,10 @@ class Options:
     def _request(self, engine: _native.Engine) -> _native.Request:
         decoder, language = (str(name or "").encode(errors="replace").strip() for name in (self.decoder, self.language))
         phrases = automaton(cast("dict[str, float]", self.hotwords), engine)
-        return _native.Request(decoder.lower(), language, phrases, _whole("beam_size", self.beam_size), self.context())
+        return _native.Request(decoder.lower(), language, phrases, whole("beam_size", self.beam_size), self.context())
 
 
-def _whole(name: str, value: float) -> int:
+def whole(name: str, value: float) -> int:
     """Return what C++ can take, which checks the range."""
     if not (isinstance(value, Real) and abs(value) < _LARGEST_NUMBER and value == int(value)):
         raise OptionError(f"{name} is {value!r}, but must be a small whole number")

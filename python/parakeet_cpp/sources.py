@@ -1,10 +1,10 @@
-"""From what a user calls a model to a GGUF file."""
+"""What a user may call a model, and its weight type."""
 
 import os
 import re
 from pathlib import Path
 
-from parakeet_cpp import _native, cache
+from parakeet_cpp import _native
 from parakeet_cpp.catalogue import repository_named
 from parakeet_cpp.errors import MissingFileError, OptionError, blaming
 
@@ -24,7 +24,7 @@ def checked_quant(quant: str) -> str:
 
 def locate(source: str | os.PathLike[str]) -> Path | str:
     """Return an existing path, or a hub id."""
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's own fails on a name such as ~old.gguf.)
     with blaming(path):
         if path.exists() and os.fspath(source):
             return path
@@ -44,11 +44,3 @@ def is_gguf(path: Path) -> bool:
     with blaming(path), path.open("rb") as file:
         magic = file.read(4)
     return magic == b"GGUF" or path.suffix.lower() == ".gguf"
-
-
-def resolve(source: str | os.PathLike[str], quant: str | None) -> Path:
-    """Return a GGUF as it is, and anything else through the cache."""
-    found = locate(source)
-    if isinstance(found, Path) and is_gguf(found):
-        return found
-    return cache.converted(found, quant or DEFAULT_QUANT)
