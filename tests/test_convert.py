@@ -1,7 +1,9 @@
+import io
 import json
 import pickle
 import subprocess
 import sys
+import tarfile
 from types import SimpleNamespace
 
 import gguf as gguf_library
@@ -9,11 +11,13 @@ import huggingface_hub
 import ml_dtypes
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from safetensors.numpy import load_file, save_file
 
 import reference
 from families import FAMILIES, Quartz
 from parakeet_cpp import MissingFileError, Model, ModelError, OptionError, StorageError, _native
+from parakeet_cpp.cli import commands
 from parakeet_cpp.convert import convert
 from parakeet_cpp.convert.checkpoint import Tensor
 from parakeet_cpp.convert.conditioning import conditioned
@@ -177,8 +181,54 @@ def test_bad_arguments(tmp_path):
         convert(source, tmp_path / "a.gguf", "q3")
     with pytest.raises(StorageError, match="it is a folder"):
         convert(source, tmp_path)
-    with pytest.raises(StorageError, match="would replace the checkpoint"):
-        convert(source, source)
+
+
+def test_only_a_gguf_or_an_empty_file_is_replaced(gguf, tmp_path):
+    source, folder = Tiny().save_nemo(tmp_path / "a.nemo"), Tiny().save_transformers(tmp_path / "m")
+    other = Tiny(seed=1).save_nemo(tmp_path / "b.nemo")
+    for given, output in [(source, source), (source, other), (folder, folder / "model.safetensors")]:
+        before = output.read_bytes()
+        with pytest.raises(StorageError, match=f"{output.name}: it exists and is not a GGUF file"):
+            convert(given, output)
+        assert output.read_bytes() == before
+    for content in (b"", gguf.read_bytes()):
+        other.write_bytes(content)
+        assert Model(convert(source, other, "f16")).quant == "f16"
+
+
+def repacked(tmp_path, links, files=()):
+    """An archive whose weights are in best.ckpt, with more members after it."""
+    with tarfile.open(Tiny().save_nemo(tmp_path / "plain.nemo")) as plain:
+        contents = {item.name.replace("model_weights", "best"): plain.extractfile(item).read() for item in plain}
+    with tarfile.open(tmp_path / "tiny.nemo", "w") as archive:
+        for name, data in [*contents.items(), *files]:
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+        for kind, target in links:
+            member = tarfile.TarInfo("./model_weights.ckpt")
+            member.type, member.linkname = kind, target
+            archive.addfile(member)
+    return tmp_path / "tiny.nemo"
+
+
+@pytest.mark.parametrize("kind", [tarfile.LNKTYPE, tarfile.SYMTYPE])
+def test_an_archive_with_links_and_a_folder_of_old_files(gguf_of, tmp_path, kind):
+    source = repacked(tmp_path, [(kind, "./best.ckpt")], [("./old/model_config.yaml", b"a: 1")])
+    assert convert(source, tmp_path / "a.gguf", "f32").read_bytes() == gguf_of(Tiny()).read_bytes()
+
+
+@pytest.mark.parametrize("target", ["../weights.ckpt", "{}/weights.ckpt", "model_weights.ckpt"])
+def test_a_link_never_leaves_the_archive(tmp_path, target):
+    (tmp_path / "weights.ckpt").write_bytes(torch_zip(Tiny().weights))
+    source = repacked(tmp_path, [(tarfile.SYMTYPE, target.format(tmp_path))])
+    with pytest.raises(ModelError, match=r"model_weights\.ckpt links to no file in the archive"):
+        convert(source, tmp_path / "a.gguf")
+
+
+def test_quantize_sends_a_published_model_to_convert():
+    result = CliRunner().invoke(commands, ["quantize", "tdt-0.6b-v3", "a.gguf", "int4"])
+    assert result.stderr == "error: tdt-0.6b-v3: not a GGUF file; `parakeet-cpp convert` takes checkpoints\n"
 
 
 def test_conditioning_keeps_the_function():

@@ -8,7 +8,7 @@ from parakeet_cpp import Model, __version__, _native, cache
 from parakeet_cpp.catalogue import CATALOGUE
 from parakeet_cpp.cli.common import QUANT, megabytes
 from parakeet_cpp.errors import ModelError
-from parakeet_cpp.sources import DEFAULT_QUANT, is_gguf, locate
+from parakeet_cpp.sources import DEFAULT_QUANT, QUANTS, is_gguf, locate
 
 _OUTPUT = click.Path(path_type=Path, dir_okay=False)
 
@@ -18,22 +18,26 @@ _OUTPUT = click.Path(path_type=Path, dir_okay=False)
 @click.argument("output", type=_OUTPUT)
 @click.option("--quant", type=QUANT, default=DEFAULT_QUANT, show_default=True, help="The weight type.")
 def convert(source: str, output: Path, quant: str) -> None:
-    """Convert a hub id, a .nemo archive or a transformers folder to a GGUF file."""
+    """Convert a checkpoint to a GGUF file.
+
+    SOURCE is a short name, a hub id, a .nemo archive or a transformers folder.
+    """
     _write(source, output, quant)
 
 
-@click.command()
-@click.argument("source", type=click.Path(path_type=Path))
+@click.command(epilog=f"TYPE is one of: {', '.join(QUANTS)}.")
+@click.argument("source")
 @click.argument("output", type=_OUTPUT)
 @click.argument("quant", type=QUANT, metavar="TYPE")
-def quantize(source: Path, output: Path, quant: str) -> None:
+def quantize(source: str, output: Path, quant: str) -> None:
     """Give a GGUF file another weight type. Rounding adds up, so start from f32 or f16 if you can."""
-    if not is_gguf(Path(locate(source))):
+    found = locate(source)
+    if not (isinstance(found, Path) and is_gguf(found)):
         raise ModelError(f"{source}: not a GGUF file; `parakeet-cpp convert` takes checkpoints")
     _write(source, output, quant)
 
 
-def _write(source: str | Path, output: Path, quant: str) -> None:
+def _write(source: str, output: Path, quant: str) -> None:
     from parakeet_cpp.convert import convert as write
 
     write(source, output, quant)
@@ -77,7 +81,7 @@ def _model(model: Model) -> dict[str, object]:
 
 @click.command("models")
 def list_models() -> None:
-    """List the published models, and the short names that --model takes."""
+    """List the published models. --model takes their short names."""
     rows = [
         ("Name", "Hub id", "Size", "Languages", "Licence", "Kind"),
         *((name, *row) for name, row in CATALOGUE.items()),
@@ -90,7 +94,10 @@ def list_models() -> None:
 @click.command("cache")
 @click.argument("action", type=click.Choice(["list", "prune", "clear"]), default="list")
 def cache_command(action: str) -> None:
-    """List the cache, prune it of downloads (converted models do not need them), or clear it altogether."""
+    """List or free the cache.
+
+    prune deletes the downloads, which converted models do not need. clear deletes the converted models too.
+    """
     if action == "list":
         _list_cache()
     else:

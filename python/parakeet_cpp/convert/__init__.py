@@ -28,8 +28,9 @@ def convert(source: str | os.PathLike[str], output: str | os.PathLike[str], quan
         output.parent.mkdir(parents=True, exist_ok=True)
         if output.is_dir():
             raise IsADirectoryError("it is a folder")
-        if isinstance(found, Path) and output.exists() and output.samefile(found) and not is_gguf(found):
-            raise FileExistsError("the output would replace the checkpoint")
+        # Such as a checkpoint, after `convert *.nemo`, or a device. An empty file is a name that someone reserved.
+        if output.exists() and not (is_gguf(output) or (output.is_file() and not output.stat().st_size)):
+            raise FileExistsError("it exists and is not a GGUF file, so it is not replaced")
     with blaming(found), _opened(found, output.absolute().parent) as checkpoint:
         write_gguf(checkpoint, output, quant)
     return output

@@ -6,10 +6,12 @@ import math
 import os
 import tarfile
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, cast
+from typing import IO, Any
 
 import yaml
 
@@ -29,8 +31,8 @@ class _BoundedReader(io.BufferedReader):
         return super().read(size and min(size, os.fstat(self.fileno()).st_size))
 
 
-def open_members(path: Path, scratch: Path, files: ExitStack) -> dict[str, IO[bytes]]:
-    """Return an archive's files by name. `files` keeps it open, and `scratch` takes a copy of a compressed one."""
+def open_members(path: Path, scratch: Path, files: ExitStack) -> Callable[[str], IO[bytes]]:
+    """Return what opens an archive's files by name. `files` keeps it open; `scratch` takes a copy if it is packed."""
     if not path.is_file():
         raise ModelError("not a regular file")
     file = files.enter_context(_BoundedReader(io.FileIO(path)))
@@ -49,11 +51,24 @@ def open_members(path: Path, scratch: Path, files: ExitStack) -> dict[str, IO[by
     members = list(islice(archive, _MOST_MEMBERS + 1))
     if len(members) > _MOST_MEMBERS:
         raise ModelError(f"the archive is damaged, or has more than {_MOST_MEMBERS} members")
-    return {
-        PurePosixPath(member.name).name: cast("IO[bytes]", archive.extractfile(member))
-        for member in members
-        if member.isfile() and not member.issparse() and 0 <= member.size <= os.fstat(file.fileno()).st_size
-    }
+    if any(member.issparse() for member in members):
+        raise ModelError("the archive has sparse files; pack it again without --sparse")
+    if not all(0 <= member.size <= os.fstat(file.fileno()).st_size for member in members):
+        raise ValueError("a member is larger than the archive")
+    return partial(_open_member, archive)
+
+
+def _open_member(archive: tarfile.TarFile, name: str) -> IO[bytes]:
+    """Take the outermost file of that name, and the newest of those. Links lead only to other members."""
+    found = [member for member in reversed(archive.getmembers()) if PurePosixPath(member.name).name == name]
+    member = min(found, key=lambda member: len(PurePosixPath(member.name).parts), default=None)
+    try:
+        file = member and archive.extractfile(member)
+    except (KeyError, RecursionError) as error:
+        raise ModelError(f"{name} links to no file in the archive; pack it again with --dereference") from error
+    if not file:
+        raise KeyError(name)
+    return file
 
 
 def _unpack(packed: IO[bytes], copy: IO[bytes], scratch: Path) -> None:

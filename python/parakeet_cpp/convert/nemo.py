@@ -1,5 +1,6 @@
 """Reads `.nemo` archives in place."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -43,14 +44,14 @@ _PREPROCESSOR: dict[str, list[object]] = {
 def open_nemo(path: Path, scratch: Path, files: ExitStack) -> Checkpoint:
     """Open an archive. `files` keeps it open, and `scratch` takes a nameless unpacked copy of a compressed one."""
     with parsing("the archive"):
-        members = open_members(path, scratch, files)
-        config = read_yaml(members["model_config.yaml"])
+        member = open_members(path, scratch, files)
+        config = read_yaml(member("model_config.yaml"))
         config = {name: _flattened(part) for name, part in config.items()}
-        tensors = open_weights(members["model_weights.ckpt"])
+        tensors = open_weights(member("model_weights.ckpt"))
         if any(name.startswith("transf_decoder.") for name in tensors):
             raise ModelError("models with a transformer decoder are not supported")
         settings, tensors = _encoder(config.get("encoder") or {}, tensors)
-        pieces = _pieces(config, members)
+        pieces = _pieces(config, member)
     with parsing("the config"):
         decoding, defaults = config.get("decoding") or {}, config.get("model_defaults") or {}
         durations = decoding.get("durations") or defaults.get("tdt_durations") or []
@@ -72,7 +73,7 @@ def _flattened(part: Any) -> Any:  # noqa: ANN401
     return part
 
 
-def _pieces(config: dict[str, Any], members: dict[str, IO[bytes]]) -> list[str]:
+def _pieces(config: dict[str, Any], member: Callable[[str], IO[bytes]]) -> list[str]:
     if "tokenizer" not in config:
         labels = (config.get("decoder") or {}).get("vocabulary") or config["labels"]
         return [str(label).replace(" ", "\u2581") for label in labels]
@@ -80,7 +81,7 @@ def _pieces(config: dict[str, Any], members: dict[str, IO[bytes]]) -> list[str]:
         raise ModelError("only models with characters or one SentencePiece tokenizer are supported")
     name = PurePosixPath(config["tokenizer"]["model_path"].removeprefix("nemo:")).name
     tokenizer = sentencepiece.SentencePieceProcessor()
-    tokenizer.LoadFromSerializedProto(members[name].read())  # The constructor would pass over an empty file.
+    tokenizer.LoadFromSerializedProto(member(name).read())  # The constructor would pass over an empty file.
     return [tokenizer.id_to_piece(index) for index in range(tokenizer.get_piece_size())]
 
 
