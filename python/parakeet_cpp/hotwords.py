@@ -1,23 +1,27 @@
 """Phrases to listen for, from a list, a mapping or a file."""
 
+import inspect
 import os
 import re
-import unicodedata
+import traceback
 import warnings
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from itertools import repeat
+from itertools import repeat, takewhile
 from numbers import Real
 from typing import TypeAlias
 
 from parakeet_cpp import _native
 from parakeet_cpp.errors import HotwordWarning, OptionError, TextError, blaming
-from parakeet_cpp.textfiles import read_lines
+from parakeet_cpp.textfiles import read_lines, tidied
 
 Hotwords: TypeAlias = "Iterable[str] | Mapping[str, float] | os.PathLike[str]"
 
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
 _TIME = re.compile(r"\b\d{1,2}:\d\d$")  # The colon of "9:30" starts no weight.
+_QUOTED_CELL = re.compile(r'(?<![^\t])"((?:[^"]|"")*)"(?![^\t])')
+# A number in a second column, or a list on one line. As a phrase, either would never be heard.
+_COLUMNS = re.compile(r"(;|\D,) ?[\d.]+(,\d+)?$|\D[,;].*\D[,;]")
 _MOST_NAMED = 5
 _MOST_QUOTED = 30
 _REMEMBERED_LISTS = 4
@@ -43,9 +47,7 @@ def _cleaned(pairs: tuple[tuple[object, object], ...]) -> dict[str, float]:
     for phrase, weight in pairs:
         if not isinstance(phrase, str) or not isinstance(weight, Real):
             raise OptionError(f"hotwords are strings, or a mapping of strings to numbers, not {phrase!r}: {weight!r}")
-        # Spaces of any kind become one, and what cannot be seen goes.
-        text = " ".join(unicodedata.normalize("NFC", phrase).split())
-        if text := text if text.isprintable() else "".join(filter(str.isprintable, text)).strip():
+        if text := tidied(phrase):
             phrases[text] = _checked(text, float(weight))
     return phrases
 
@@ -75,13 +77,25 @@ def _parse_line(line: str) -> dict[str, float]:
     return _cleaned(((phrase, number),))
 
 
+def _parse_row(line: str) -> dict[str, float]:
+    """Read a line that a spreadsheet may have saved. A phrase in quotes or with a weight may hold any commas."""
+    cells = _QUOTED_CELL.sub(lambda cell: cell[1].replace('""', '"'), line)
+    phrases = _parse_line(cells)
+    if tidied(line) in phrases and _COLUMNS.search(line):
+        raise OptionError(
+            f"{_quoted(line)} looks like several columns; give a line one phrase, and a weight after a colon,"
+            " or put the phrase in double quotes"
+        )
+    return phrases
+
+
 def read_hotwords(path: str | os.PathLike[str]) -> dict[str, float]:
     """Read a file with one phrase on each line. Lines that start with `#` are comments."""
     phrases: dict[str, float] = {}
     with blaming(os.fspath(path)):
         for number, line in read_lines(path):
             try:
-                phrases |= {} if line.startswith("#") else _parse_line(line)
+                phrases |= {} if line.startswith("#") else _parse_row(line)
             except OptionError as error:
                 raise TextError(f"line {number}: {error}") from None
     return phrases
@@ -100,9 +114,15 @@ def spelling_warnings(unspellable: list[str]) -> list[str]:
 
 
 def warn_of_unspellable(phrases: list[str]) -> None:
-    """Give that as a warning."""
+    """Give that as a warning, at the line that called into the package."""
     for message in spelling_warnings(phrases):
-        warnings.warn(message, HotwordWarning, stacklevel=4)
+        warnings.warn(message, HotwordWarning, stacklevel=_own_frames())
+
+
+def _own_frames() -> int:
+    """Count this frame and those of the package above it. Only Python 3.12 has `skip_file_prefixes`."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    return len(list(takewhile(lambda module: module.partition(".")[0] == __package__, modules)))
 
 
 def _quoted(phrase: str) -> str:

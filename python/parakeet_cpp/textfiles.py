@@ -1,6 +1,7 @@
 """Text files as people save them."""
 
 import os
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,5 +22,13 @@ def read_lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, str]]:
                 text = line.decode("utf-8-sig").strip()
             except UnicodeDecodeError as error:
                 raise TextError(f"line {number} is not UTF-8; save the file in that encoding") from error
+            if "\0" in text:
+                raise TextError(f"line {number} has a null character; save the file as UTF-8")
             if text:
                 yield number, text
+
+
+def tidied(text: str) -> str:
+    """Compose accents, make spaces of any kind one, and drop what cannot be seen."""
+    text = " ".join(unicodedata.normalize("NFC", text).split())
+    return text if text.isprintable() else " ".join("".join(filter(str.isprintable, text)).split())
