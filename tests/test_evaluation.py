@@ -7,6 +7,8 @@ from click.testing import CliRunner
 
 from media import wav
 from parakeet_cpp import ParakeetError, TextError
+from parakeet_cpp.audio import recording
+from parakeet_cpp.audio.encoded import decode
 from parakeet_cpp.cli import commands
 from parakeet_cpp.evaluation.datasets import read_dataset
 from parakeet_cpp.evaluation.report import evaluate
@@ -42,6 +44,18 @@ def test_the_language_chooses_the_normaliser():
     for language in (None, "en", "EN-us", "English"):
         assert normalise("Mr. Hale's twenty colours!", language) == "mister hale is 20 colors"
     assert normalise("Żółć, ten dom.", "pl") == "żółć ten dom"
+
+
+def test_typography_is_no_error():
+    typeset = "Don\u2019t co\xadoperate,\xa0it\u02bcs\u200b \u2018late\u2019\0"
+    assert normalise(typeset, "en") == normalise("Don't cooperate, it's 'late'", "en")
+    assert normalise("Zusam\xadmen", "de") == "zusammen"
+
+
+def test_hidden_files_in_a_librispeech_folder_are_left_out():
+    write("d/1.trans.txt", "1-2 ONE")
+    write("d/._1.trans.txt", b"\0\5\x16\7")
+    assert [row.text for row in read_dataset("d")] == ["ONE"]
 
 
 @pytest.mark.parametrize(
@@ -92,6 +106,26 @@ def test_offsets_select_a_part(model):
     ]
     assert report.audio_seconds == 7
     assert [str(error) for _, error in report.failures] == ["a.wav: the offset is 30 s, but the audio ends at 25.00 s"]
+
+
+def test_a_file_is_decoded_once_for_all_its_parts(model, monkeypatch):
+    audio, opened = babble(40), []
+    monkeypatch.setattr(recording, "decode", lambda file, findings: opened.append(file.name) or decode(file, findings))
+    write("a.wav", wav(audio, subtype="FLOAT"))
+    write("bad.wav", b"not audio")
+    spans = [(31, 2), (0, 25), (3, 1), (3, 0.5), (9.5, 1), (24, 16), (38, 9)]
+    rows = [
+        {"audio_filepath": name, "text": "", "offset": offset, "duration": duration}
+        for offset, duration in spans
+        for name in ("a.wav", "bad.wav")
+    ]
+    report = evaluate(model, read_dataset(manifest(*rows)), Options())
+    assert opened == ["a.wav", "bad.wav"]
+    assert {(item.utterance.offset, item.utterance.duration): item.hypothesis for item in report.outcomes} == {
+        (offset, duration): normalise(model.transcribe(audio[int(offset * RATE) :][: int(duration * RATE)]).text, "en")
+        for offset, duration in spans
+    }
+    assert [str(error).startswith("bad.wav: not audio") for _, error in report.failures] == [True] * len(spans)
 
 
 def test_the_command_scores_each_model_and_reports_unreadable_audio(gguf, model):

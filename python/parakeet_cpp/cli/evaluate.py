@@ -34,7 +34,10 @@ if TYPE_CHECKING:
 @click.option("--worst", type=click.IntRange(0), default=5, show_default=True, help="How many files to show in full.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each model.")
 def evaluate(*, dataset: str, sources: tuple[str, ...], worst: int, as_json: bool, **flags: Any) -> None:
-    """Score models on a NeMo manifest, a file of name|text lines, or a LibriSpeech folder."""
+    """Score models on your own recordings.
+
+    They are listed in a NeMo manifest, a file of name|text lines, or a LibriSpeech folder.
+    """
     from parakeet_cpp.evaluation import datasets, report
 
     utterances = datasets.read_dataset(dataset)

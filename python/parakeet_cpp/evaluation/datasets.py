@@ -31,7 +31,7 @@ def read_dataset(source: str | os.PathLike[str]) -> list[Utterance]:
     path = Path(source)
     with blaming(path):
         if path.is_dir():
-            lists = sorted(path.rglob("*.trans.txt"))
+            lists = sorted(path.rglob("[!.]*.trans.txt"))  # macOS leaves a hidden twin of each file.
             if not lists:
                 raise TextError("no LibriSpeech *.trans.txt file is in this folder; for a manifest, name the file")
             utterances = [_librispeech_line(file.parent, line) for file in lists for _, line in read_lines(file)]
@@ -95,6 +95,6 @@ def _seconds(row: dict[str, Any], key: str) -> float | None:
 def _find(folders: list[Path], name: str, usual_suffix: str = "") -> Path:
     """Return the file that a name means. One that is missing is reported when it is read."""
     if "\0" in name:
-        raise TextError("a file's name holds a null character; save the list as UTF-8")
+        raise TextError("a file's name holds a null character")
     candidates = (folder / os.path.expanduser(name + suffix) for folder in folders for suffix in _SUFFIXES)  # noqa: PTH111
     return next(filter(os.path.isfile, candidates), folders[0] / (name + usual_suffix))

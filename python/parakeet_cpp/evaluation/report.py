@@ -1,17 +1,16 @@
 """Runs one model over a dataset."""
 
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from parakeet_cpp import Model, pipeline
-from parakeet_cpp.audio import Recording
-from parakeet_cpp.audio.samples import Floats
-from parakeet_cpp.errors import AudioError, ParakeetError
+from parakeet_cpp.errors import ParakeetError
 from parakeet_cpp.evaluation.datasets import Utterance
+from parakeet_cpp.evaluation.excerpts import excerpts
 from parakeet_cpp.evaluation.scoring import Score, compare, normalise
 from parakeet_cpp.options import Options
 from parakeet_cpp.transcript import summarise
@@ -47,25 +46,6 @@ class Report:
         return sorted(wrong, key=lambda outcome: (-outcome.score.errors, -outcome.score.percent))[:count]
 
 
-class _Excerpt(Recording):
-    def __init__(self, utterance: Utterance, options: Options) -> None:
-        super().__init__(utterance.path, options.sample_rate, options.channel)
-        self._offset, self._duration = utterance.offset, utterance.duration
-
-    def read(self, rate: int) -> Generator[Floats]:
-        first = round(self._offset * rate)
-        end = None if self._duration is None else first + round(self._duration * rate)
-        done = 0
-        with closing(super().read(rate)) as blocks:
-            for block in blocks:
-                yield block[max(first - done, 0) : None if end is None else end - done]
-                done += len(block)
-                if end is not None and done >= end:
-                    return
-        if first and first >= done:
-            raise AudioError(f"the offset is {self._offset} s, but the audio ends at {done / rate:.2f} s")
-
-
 def evaluate(
     model: Model, utterances: Sequence[Utterance], options: Options, progress: pipeline.Progress | None = None
 ) -> Report:
@@ -75,8 +55,9 @@ def evaluate(
     report = Report()
     texts = []
     start = time.perf_counter()
-    jobs = (pipeline.Job(_Excerpt(utterance, options)) for utterance in utterances)
-    with closing(pipeline.run(transcriber, jobs)) as results:
+    utterances = sorted(utterances, key=lambda utterance: (utterance.path, utterance.offset))
+    recordings = excerpts(utterances, transcriber.sample_rate, options.channel)
+    with closing(recordings), closing(pipeline.run(transcriber, map(pipeline.Job, recordings))) as results:
         for done, (utterance, (job, passages)) in enumerate(zip(utterances, results, strict=True), 1):
             try:
                 result = summarise(passages)

@@ -9,6 +9,11 @@ from rapidfuzz.distance import Levenshtein
 from whisper_normalizer.basic import BasicTextNormalizer
 from whisper_normalizer.english import EnglishTextNormalizer
 
+from parakeet_cpp.textfiles import tidied
+
+# Whisper's normaliser knows only the straight one, so it would split a word processor's "don't" in two.
+_APOSTROPHES = str.maketrans("\N{RIGHT SINGLE QUOTATION MARK}\N{MODIFIER LETTER APOSTROPHE}", "''")
+
 
 @dataclass(frozen=True)
 class Score:
@@ -48,6 +53,7 @@ def _normaliser(*, english: bool) -> Any:  # noqa: ANN401
 def normalise(text: str, language: str | None) -> str:
     """Apply Whisper's normaliser: the English one for English or no language, and otherwise the basic one."""
     english = (language or "en").strip().lower().startswith("en")
+    text = tidied(text).translate(_APOSTROPHES if english else {})
     return " ".join(_normaliser(english=english)(text).split())
 
 
