@@ -14,7 +14,7 @@ import numpy as np
 from parakeet_cpp import Model, pipeline
 from parakeet_cpp.audio import Recording
 from parakeet_cpp.audio.samples import Floats
-from parakeet_cpp.cli.common import model_options
+from parakeet_cpp.cli.common import complain, model_options
 from parakeet_cpp.errors import blaming
 from parakeet_cpp.options import Options
 from parakeet_cpp.transcript import collect
@@ -44,7 +44,7 @@ def measure(model: Model, calls: Sequence[Sequence[Floats]]) -> tuple[float, Cou
 @click.option("--runs", type=click.IntRange(1), default=3, show_default=True, help="The median of this many is shown.")
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
 def bench(*, audio: str | None, runs: int, as_json: bool, **flags: Any) -> None:
-    """Time this machine on a recording, or on the bundled synthetic one. Decoding the file is not timed."""
+    """Time this machine. AUDIO is by default a bundled synthetic recording. Decoding the file is not timed."""
     model = Model(**flags)
     rate = model.engine.sample_rate
     recording = Recording(audio or resources.files("parakeet_cpp").joinpath("example.ogg").read_bytes(), rate, None)
@@ -57,7 +57,8 @@ def bench(*, audio: str | None, runs: int, as_json: bool, **flags: Any) -> None:
         ),
         f"{_LONG_SECONDS} s in one piece": [np.resize(clip, _LONG_SECONDS * rate)],
     }
-    measure(model, [[clip]])
+    if not model.transcribe(clip, rate).words:  # This also pages the weights in.
+        complain("warning", f"{recording.name}: no words were recognised; silence is skipped, so speech may be slower")
     results = {name: [measure(model, [clips]) for _ in range(runs)] for name, clips in works.items()}
     speeds = {name: round(statistics.median(speed for speed, _ in runs_), 1) for name, runs_ in results.items()}
     stages = sum((seconds for _, seconds in next(iter(results.values()))), Counter[str]())

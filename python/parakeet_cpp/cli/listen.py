@@ -21,6 +21,7 @@ from parakeet_cpp.errors import AudioError, blaming
 from parakeet_cpp.extras import require
 
 _MOST_BYTES = 1 << 16
+_FILE_STARTS = (b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"ID3", b"\x1aE\xdf\xa3")  # The last is WebM.
 _LAGGING_SECONDS = 10
 _SILENT_SECONDS = 5
 
@@ -35,7 +36,10 @@ _SILENT_SECONDS = 5
 @click.option("--encoding", type=click.Choice(list(ENCODINGS)), default="s16le", show_default=True, help="Of stdin.")
 @click.option("-f", "--format", "kind", type=click.Choice(["txt", "json"]), default="txt", show_default=True)
 def listen(*, pipe: str | None, microphone: str | None, kind: str, **flags: Any) -> None:
-    """Show live text from the microphone, or from raw samples on stdin if that is a pipe or a file. Ctrl-C ends it."""
+    """Show live text from the microphone or stdin.
+
+    Stdin is read, as raw samples, if it is a pipe or a file. Ctrl-C ends the command.
+    """
     rate, channels, encoding = (flags.pop(name) for name in ("sample_rate", "channels", "encoding"))
     if pipe or (microphone is None and _stdin_has_audio()):
         blocks = _piped(PcmDecoder(encoding, channels))
@@ -62,7 +66,11 @@ def _stdin_has_audio() -> bool:
 
 def _piped(decoder: PcmDecoder) -> Generator[NDArray[Any]]:
     with blaming("stdin"):
-        while data := os.read(sys.stdin.fileno(), _MOST_BYTES):
+        for number, data in enumerate(iter(lambda: os.read(sys.stdin.fileno(), _MOST_BYTES), b"")):
+            if not number and (data.startswith(_FILE_STARTS) or data[4:8] == b"ftyp"):
+                complain(
+                    "warning", "stdin has a file's header, but is read as raw samples; try `transcribe --stream -`"
+                )
             yield decoder.decode(data)
 
 
