@@ -3,6 +3,7 @@ import io
 import itertools
 import json
 
+import av
 import numpy as np
 import pytest
 
@@ -56,6 +57,15 @@ def test_markup_stays_text():
     assert line.replace("\N{WORD JOINER}", "") == result.text
     assert not any(markup in line for markup in ("<i", "</", "{\\", "-->"))
     assert list(csv.reader(io.StringIO(result.to_tsv()), "excel-tab"))[1][2] == "'" + result.text
+
+
+@pytest.mark.parametrize("text", ["x < i> y", "I <3 u> ok", "<> <_x> <1>", "a --> b", "<b>R&D</b> &lt;", "1 < 2"])
+@pytest.mark.parametrize(("kind", "container"), [("srt", "srt"), ("vtt", "webvtt")])
+def test_a_player_shows_the_text_as_it_is(text, kind, container):
+    document = "".join(RENDERERS[kind]([spoken(text)]))
+    with av.open(io.BytesIO(document.encode()), format=container) as file:
+        (shown,) = next(file.demux()).decode()
+    assert shown.ass.decode().split(",", 8)[8].replace("\N{WORD JOINER}", "") == text
 
 
 def test_a_long_sentence_breaks_at_its_comma():

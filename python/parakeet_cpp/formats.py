@@ -10,7 +10,7 @@ from parakeet_cpp.results import Segment
 from parakeet_cpp.subtitles import Cue, cues_of
 
 # SRT has no escapes. An invisible word joiner keeps players from seeing a tag or a timing line.
-_SRT_MARKUP = re.compile(r"<(?=[/a-zA-Z])|\{(?=\\|\w:|/?\w\})|--(?=>)")
+_SRT_MARKUP = re.compile(r"<(?=[/a-zA-Z]|[^>]*>)|\{(?=\\|\w:|/?\w\})|--(?=>)")
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
