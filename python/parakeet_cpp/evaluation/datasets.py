@@ -1,8 +1,8 @@
 """Lists of recordings with their reference texts."""
 
 import json
-import math
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,9 @@ from parakeet_cpp.textfiles import read_lines
 
 _SUFFIXES = ("", ".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a")
 _MOST_COLUMNS = 3
+_MOST_SECONDS = 1e9
+# JSON can spell these. The other surrogates stand for the bytes of a name that is not UTF-8.
+_IN_NO_NAME = re.compile(r"[\0\ud800-\udc7f\udd00-\udfff]")
 
 
 @dataclass
@@ -87,14 +90,14 @@ def _manifest_line(folder: Path, line: str) -> Utterance:
 
 def _seconds(row: dict[str, Any], key: str) -> float | None:
     value = row.get(key)
-    if value is not None and not (isinstance(value, int | float) and 0 <= value < math.inf):
+    if value is not None and not (type(value) in {int, float} and 0 <= value < _MOST_SECONDS):
         raise TextError(f'"{key}" is {value!r}, but must be a number of seconds')
     return value
 
 
 def _find(folders: list[Path], name: str, usual_suffix: str = "") -> Path:
     """Return the file that a name means. One that is missing is reported when it is read."""
-    if "\0" in name:
-        raise TextError("a file's name holds a null character")
+    if found := _IN_NO_NAME.search(name):
+        raise TextError(f"a file's name cannot hold {found[0]!a}")
     candidates = (folder / os.path.expanduser(name + suffix) for folder in folders for suffix in _SUFFIXES)  # noqa: PTH111
     return next(filter(os.path.isfile, candidates), folders[0] / (name + usual_suffix))
