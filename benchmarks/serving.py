@@ -1,16 +1,22 @@
-"""The server beside the library: many clients at once, a clip behind a long file, and the socket."""
+"""The server beside the engine and the library: each way in, growing jobs, many clients, a clip behind a long file.
+
+With `--model tiny` the engine costs next to nothing, which shows what the server itself costs. Linux only.
+"""
 
 import argparse
 import io
 import json
 import random
+import socket
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from http import HTTPStatus
 from http.client import HTTPConnection
 from pathlib import Path
@@ -20,22 +26,31 @@ import httpx
 import numpy as np
 import soundfile
 from websockets.sync.client import connect
+from wyoming.audio import AudioChunk, AudioStart, AudioStop
+from wyoming.event import read_event, write_event
 
 from corpus import CLIP_SETS, RATE, Clip, read_set
+from interfaces import compare, phrases
 from parakeet_cpp import Model, ParakeetError, Transcript
 from parakeet_cpp.audio.samples import Floats
+from parakeet_cpp.convert import convert
+from parakeet_cpp.sources import DEFAULT_MODEL
+from tiny import Tiny
 from worker import peak_megabytes
 
 CLIENTS = 32
 SHORT_SECONDS = 5
+STREAM_WORK = 6  # A stream is about so many times the work of a file, so it gets less audio.
 OPTIONS = ({}, {"language": "en"}, {"hotwords": "Archy"})
 KINDS = ("json", "text", "srt", "vtt", "verbose_json", "stream")
+PARTS = ("calls", "file", "socket", "growth", "load", "wait")
 
 
 class Server(NamedTuple):
     """A running `serve` command."""
 
     port: int
+    wyoming_port: int
     process: int
 
 
@@ -48,20 +63,22 @@ class Case(NamedTuple):
 
 
 @contextmanager
-def started() -> Iterator[Server]:
+def started(model: Model) -> Iterator[Server]:
     """Run the command with its defaults, on two threads."""
     command = [sys.executable, "-m", "parakeet_cpp", "serve", "--port", "0", "--device", "cpu", "--threads", "2"]
+    command += ["-m", str(model.path), "--wyoming", "--wyoming-port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            yield Server(int(process.stderr.readline().rpartition(":")[2]), process.pid)
+            wyoming_port, port = (int(process.stderr.readline().rpartition(":")[2]) for _ in range(2))
+            yield Server(port, wyoming_port, process.pid)
         finally:
             process.terminate()
             sys.stderr.write(process.stderr.read())
 
 
-def joined(clips: list[Clip], seconds: int) -> Floats:
+def joined(clips: list[Clip], seconds: float) -> Floats:
     """Return so much speech, repeating it if need be."""
-    return np.resize(np.concatenate([clip.samples for clip in clips]), seconds * RATE)
+    return np.resize(np.concatenate([clip.samples for clip in clips]), round(seconds * RATE))
 
 
 def encoded(samples: Floats, kind: str) -> bytes:
@@ -85,6 +102,47 @@ def ask(server: Server, case: Case) -> tuple[int, str]:
     with closing(send(server, case)) as connection:
         reply = connection.getresponse()
         return reply.status, reply.read().decode()
+
+
+def answered(server: Server, case: Case) -> None:
+    """Ask, and stop at a refusal, which would look fast."""
+    status, body = ask(server, case)
+    if status != HTTPStatus.OK:
+        sys.exit(body)
+
+
+def pcm_blocks(samples: Floats, seconds: float) -> list[np.ndarray]:
+    """Cut audio into blocks of 16-bit samples."""
+    size = round(seconds * RATE)
+    return np.split((samples.clip(-1, 1) * 32767).astype("<i2"), range(size, len(samples), size))
+
+
+def through_wyoming(server: Server, blocks: list[np.ndarray]) -> None:
+    """Send one utterance on a new connection, as Home Assistant does."""
+    with socket.create_connection(("127.0.0.1", server.wyoming_port)) as connection, connection.makefile("rwb") as file:
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        write_event(AudioStart(RATE, 2, 1).event(), file)
+        for block in blocks:
+            write_event(AudioChunk(RATE, 2, 1, block.tobytes()).event(), file)
+        write_event(AudioStop().event(), file)
+        if (answer := read_event(file)).type != "transcript":
+            sys.exit(str(answer))
+
+
+def through_socket(server: Server, blocks: list[np.ndarray]) -> list[str]:
+    """Play blocks as fast as they are taken, and return the words."""
+    url = f"ws://127.0.0.1:{server.port}/v1/audio/stream"
+    with connect(url, max_queue=None, ping_interval=None, proxy=None) as connection:
+        for block in blocks:
+            connection.send(block.tobytes())
+        connection.send('{"type": "finish"}')
+        return [word["text"] for message in connection for word in json.loads(message).get("words", ())]
+
+
+def through_stream(model: Model, blocks: list[np.ndarray]) -> list[str]:
+    """Do the same in this process."""
+    stream = model.stream()
+    return [word.text for update in (*map(stream.accept, blocks), stream.finish()) for word in update.words]
 
 
 def is_right(kind: str, status: int, body: str, expected: Transcript | ParakeetError) -> bool:
@@ -158,44 +216,99 @@ def wait(server: Server, clips: list[Clip]) -> None:
     print(f"peak MB: {peak_megabytes(server.process):.0f}")
 
 
-def live(model: Model, server: Server, clips: list[Clip]) -> None:
-    """Play 20 s in blocks of 100 ms, as fast as they are taken."""
-    blocks = np.split(joined(clips[:20], 20), 200)
-    start = time.perf_counter()
-    stream = model.stream()
-    expected = [word.text for update in (*map(stream.accept, blocks), stream.finish()) for word in update.words]
-    library = time.perf_counter() - start
-    start = time.perf_counter()
-    with connect(f"ws://127.0.0.1:{server.port}/v1/audio/stream?encoding=f32le", max_queue=None, proxy=None) as socket:
-        for block in blocks:
-            socket.send(block.tobytes())
-        socket.send('{"type": "finish"}')
-        words = [word["text"] for message in socket for word in json.loads(message).get("words", ())]
-    served = time.perf_counter() - start
-    print(f"x real time: {20 / served:.1f} through the socket, {20 / library:.1f} direct")
-    if words != expected:
-        sys.exit("the words differ")
+def ways(title: str, model: Model, server: Server, recordings: list[Floats]) -> None:
+    """Time one request after another, in each format, with hotwords and through Wyoming."""
+    files = [encoded(samples, "WAV") for samples in recordings]
+    utterances = [pcm_blocks(samples, 0.02) for samples in recordings]
+
+    def each(kind: str, **options: str) -> Callable[[], object]:
+        answered(server, Case(encoded(recordings[0][:RATE], "WAV"), options, kind))
+        return lambda: [answered(server, Case(file, options, kind)) for file in files]
+
+    cases = {f"`{kind}`": each(kind) for kind in KINDS}
+    cases |= {f"With {count} hotwords": each("json", hotwords=",".join(phrases(count))) for count in (10, 10_000)}
+    cases["Wyoming, in blocks of 20 ms"] = lambda: [through_wyoming(server, blocks) for blocks in utterances]
+    compare(title, model, [[samples] for samples in recordings], cases)
+
+
+def live(model: Model, server: Server, speech: Floats) -> None:
+    """Time the socket, with `Model.stream` before and after it because speeds drift."""
+    print(f"\n| {len(speech) / RATE:g} s in blocks of | Socket, s | `Model.stream`, s | Beyond it |\n|---|---|---|---|")
+    through_socket(server, pcm_blocks(speech[:RATE], 1))
+    for seconds in (0.02, 10):
+        blocks, words, times = pcm_blocks(speech, seconds), [], []
+        direct = partial(through_stream, model)
+        for play in (direct, partial(through_socket, server), direct):
+            start = time.perf_counter()
+            words.append(play(blocks))
+            times.append(time.perf_counter() - start)
+        if words[1] != words[0]:
+            sys.exit("the words differ")
+        library = (times[0] + times[2]) / 2
+        print(f"| {seconds:g} s | {times[1]:.2f} | {library:.2f} | {times[1] / library - 1:.0%} |")
+
+
+def growth(model: Model, clips: list[Clip], minutes: float) -> None:
+    """Time a recording and the same ten times over, each on a new server."""
+    print("\n| Through | Minutes | Seconds | Peak MB |\n|---|---|---|---|")
+    jobs = {
+        kind: lambda speech, kind=kind: partial(answered, case=Case(encoded(speech, "WAV"), {}, kind))
+        for kind in ("json", "verbose_json", "stream")
+    }
+    jobs["Wyoming"] = lambda speech: partial(through_wyoming, blocks=pcm_blocks(speech, 1))
+    jobs["The socket"] = lambda speech: partial(through_socket, blocks=pcm_blocks(speech, 1))
+    for name, prepare in jobs.items():
+        length = minutes / STREAM_WORK if name == "The socket" else minutes
+        for repeats in (1, 10):
+            job = prepare(np.tile(joined(clips, length * 60), repeats))
+            with started(model) as server:
+                prepare(joined(clips, 1))(server)
+                start = time.perf_counter()
+                job(server)
+                seconds = time.perf_counter() - start
+                print(f"| {name} | {repeats * length:.3g} | {seconds:.2f} | {peak_megabytes(server.process):.0f} |")
+
+
+def measure(part: str, model: Model, clips: list[Clip], arguments: argparse.Namespace) -> None:
+    """Measure one part on a new server."""
+    seconds = arguments.minutes * 60
+    if part == "growth":
+        growth(model, clips, arguments.minutes)
+        return
+    with started(model) as server:
+        if part == "calls":
+            halves = np.split(joined(clips, arguments.calls / 2), arguments.calls)
+            ways(f"{arguments.calls} requests of half a second", model, server, halves)
+        elif part == "file":
+            ways(f"{arguments.minutes:g} minutes", model, server, [joined(clips, seconds)])
+        elif part == "socket":
+            live(model, server, joined(clips, seconds / STREAM_WORK))
+        elif part == "load":
+            load(model, server, mixture(clips, arguments.requests, arguments.clip_seconds))
+        else:
+            wait(server, clips)
 
 
 def main() -> None:
-    """Measure each part on a new server."""
+    """Print the figures of each part."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path)
-    parser.add_argument("--parts", nargs="+", choices=["load", "wait", "socket"], default=["load", "wait", "socket"])
-    parser.add_argument("--requests", type=int, default=1000)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=[part for part in PARTS if part != "growth"])
+    parser.add_argument("--calls", type=int, default=40)
+    parser.add_argument("--minutes", type=float, default=2, help="of the file, and the shorter length of `growth`")
+    parser.add_argument("--requests", type=int, default=1000, help="of the load")
     parser.add_argument("--clip-seconds", type=int, default=1, help="shorter clips weigh the overhead more")
     arguments = parser.parse_args()
-    model = Model(device="cpu", threads=2)
     clips = [clip for name in CLIP_SETS for clip in read_set(arguments.speech, name)]
-    model.transcribe(clips[0].samples)
-    for part in arguments.parts:
-        with started() as server:
-            if part == "load":
-                load(model, server, mixture(clips, arguments.requests, arguments.clip_seconds))
-            elif part == "wait":
-                wait(server, clips)
-            else:
-                live(model, server, clips)
+    with tempfile.TemporaryDirectory() as name:
+        folder, source = Path(name), arguments.model
+        if source == "tiny":
+            source = convert(Tiny().save_nemo(folder / "tiny.nemo"), folder / "tiny.gguf")
+        model = Model(source, device="cpu", threads=2)
+        model.transcribe(clips[0].samples)
+        for part in arguments.parts:
+            measure(part, model, clips, arguments)
 
 
 if __name__ == "__main__":
