@@ -16,9 +16,9 @@ def wav(samples, rate=RATE, subtype="FLOAT", kind="WAV", **options):
     return file.getvalue()
 
 
-def encoded(samples, container, codec, rate=RATE, *, layout="mono", picture=False, sound=True, delay=0):
+def encoded(samples, container, codec, rate=RATE, *, layout="mono", picture=False, sound=True, delay=0, **options):
     file = io.BytesIO()
-    with av.open(file, "w", container) as output:
+    with av.open(file, "w", container, options) as output:
         if picture:
             video = output.add_stream("mpeg4", 1, width=16, height=16)
         if sound:

@@ -1,8 +1,9 @@
 """The little that we read of containers ourselves: where decoders, believing a header, would miss sound or damage."""
 
 import re
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
 from parakeet_cpp.audio.reader import Reader
 
@@ -12,9 +13,19 @@ _LONGEST_HEADER = 1 << 20
 _OGG_HEADER_BYTES = 27
 _OGG_BEGINS, _OGG_ENDS = 2, 4
 _FLAC_START = re.compile(b"fLaC[\\x00\\x80]\\x00\\x00\\x22")  # The magic, and the header of the first block.
-_FLAC_START_BYTES = 8
+_TS_PACKET_BYTES = 188
+_TS_START = re.compile(rb"\x47.{187}\x47|.{4}\x47.{191}\x47", re.DOTALL)  # M2TS puts a time before each packet.
+# A packet that starts the table of programmes or of a programme's streams: its id, the table's length and its body.
+_TS_TABLE = re.compile(rb"\x47([\x40-\x5f].)[\x10-\x1f]\x00[\x00\x02]\xb0(.)(?=(.{180}))", re.DOTALL)
 _SCANNED_BYTES = 1 << 20
 MISCOUNTED_BYTES = 64
+
+
+class Link(NamedTuple):
+    """One of the recordings that a file joins end to end."""
+
+    size: int
+    is_cut_off: bool = False
 
 
 def _order(reader: Reader) -> Literal["little", "big"]:
@@ -52,8 +63,17 @@ def unfinished_samples(reader: Reader, slack: int) -> int | None:
     return offset + 4 if is_last and (reader.size is None or reader.size > end + slack) else None
 
 
-def ogg_links(reader: Reader) -> Iterator[tuple[int, bool]]:
-    """Yield the size of each of the streams that an Ogg file chains, and whether it is known to be cut off."""
+def links(reader: Reader) -> list[Link]:
+    """Find the parts of a file that each need a decoder of their own. A format that is never split has none."""
+    head = reader.head(2 * _TS_PACKET_BYTES)
+    if head.startswith(b"OggS"):
+        return list(_ogg_links(reader))
+    if head.startswith(b"fLaC"):
+        return _links_from((position for position, _ in _scan(reader, _FLAC_START) if position), reader)
+    return _links_from(_table_changes(reader), reader) if _TS_START.match(head) else []
+
+
+def _ogg_links(reader: Reader) -> Iterator[Link]:
     start = position = 0
     flags, size = _OGG_BEGINS, reader.size or 0
     while position < size:
@@ -62,19 +82,31 @@ def ogg_links(reader: Reader) -> Iterator[tuple[int, bool]]:
         if not page.startswith(b"OggS") or len(page) < _OGG_HEADER_BYTES:
             break
         if page[5] & _OGG_BEGINS and not flags & _OGG_BEGINS:
-            yield position - start, False
+            yield Link(position - start)
             start = position
         flags, segments = page[5], page[_OGG_HEADER_BYTES - 1]
         position += _OGG_HEADER_BYTES + segments + sum(page[_OGG_HEADER_BYTES : _OGG_HEADER_BYTES + segments])
-    yield size - start, position > size or not flags & _OGG_ENDS
+    yield Link(size - start, position > size or not flags & _OGG_ENDS)
 
 
-def flac_links(reader: Reader) -> Iterator[tuple[int, bool]]:
-    """Yield the same for FLAC files that were joined end to end."""
-    start, size = 0, reader.size or 0
-    for position in range(1, size, _SCANNED_BYTES):
+def _table_changes(reader: Reader) -> Iterator[int]:
+    """FFmpeg would go on with the streams and codecs that it saw first."""
+    tables: dict[tuple[bytes, bytes], bytes] = {}
+    for position, match in _scan(reader, _TS_TABLE):
+        # A body has a number, a version, entries and a checksum.
+        name, entries = (match[1], match[3][:2]), match[3][3 : match[2][0] - 4]
+        if tables.setdefault(name, entries) != entries:
+            tables = {name: entries}
+            yield position
+
+
+def _scan(reader: Reader, pattern: re.Pattern[bytes]) -> Iterator[tuple[int, re.Match[bytes]]]:
+    for position in range(0, reader.size or 0, _SCANNED_BYTES):
         reader.seek(position)
-        for match in _FLAC_START.finditer(reader.read(_SCANNED_BYTES + _FLAC_START_BYTES - 1)):
-            yield position + match.start() - start, False
-            start = position + match.start()
-    yield size - start, False
+        for match in pattern.finditer(reader.read(_SCANNED_BYTES + _TS_PACKET_BYTES)):
+            if match.start() < _SCANNED_BYTES:
+                yield position + match.start(), match
+
+
+def _links_from(starts: Iterable[int], reader: Reader) -> list[Link]:
+    return [Link(end - start) for start, end in pairwise([0, *starts, reader.size or 0])]

@@ -46,11 +46,11 @@ def decode(file: BinaryIO, findings: Findings) -> Iterator[Block]:
 
 
 def _chain(reader: Reader, findings: Findings) -> Generator[Block]:
-    find_links = {b"OggS": containers.ogg_links, b"fLaC": containers.flac_links}.get(reader.head(4))
-    if not find_links or findings.is_pipe:
+    links = [] if findings.is_pipe else containers.links(reader)
+    if not links:
         yield from _stream(reader, findings)
         return
-    links, shift = list(find_links(reader)), 0
+    shift = 0
     for size, is_cut_off in links:
         reader.narrow(shift, size)
         shift = size
