@@ -30,7 +30,10 @@ for part in ${*:-speed kernels parity long words alignment streams serving inter
     words) for model in tdt-0.6b-v3 ctc-0.6b; do "$python" benchmarks/hard_words.py "$speech" --model $model; done ;;
     alignment) "$python" benchmarks/alignment.py "$speech" ;;
     streams) "$python" benchmarks/streams.py "$speech" ;;
-    serving) "$python" benchmarks/serving.py "$speech" ;;
+    serving)
+      "$python" benchmarks/serving.py "$speech"
+      "$python" benchmarks/serving.py "$speech" --model tiny --parts calls file socket growth --calls 200 --minutes 20
+      ;;
     interfaces)
       "$python" benchmarks/interfaces.py "$speech" "$work/cmake"
       "$python" benchmarks/interfaces.py "$speech" "$work/cmake" --model tiny --minutes 30 --files 5000

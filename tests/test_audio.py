@@ -127,6 +127,24 @@ def test_a_format_that_changes_midway(parts):
     assert len(read(b"".join(encoded(AUDIO, *part) for part in parts))) / RATE == pytest.approx(9 * len(parts), abs=0.3)
 
 
+@pytest.mark.parametrize(
+    ("codec", "options"),
+    [
+        ("ac3", {}),
+        ("aac", {}),
+        ("ac3", {"mpegts_start_pid": "300"}),
+        ("mp2", {"mpegts_pmt_start_pid": "400"}),
+        ("mp2", {"mpegts_m2ts_mode": "1"}),
+    ],
+)
+def test_a_transport_stream_whose_sound_moves_to_another_stream_and_back(codec, options):
+    usual = encoded(AUDIO, "mpegts", "ac3", 32000, mpegts_m2ts_mode=options.get("mpegts_m2ts_mode", "0"))
+    other = encoded(AUDIO, "mpegts", codec, 32000, **options)
+    samples = read(usual + other + usual)
+    assert len(samples) / RATE == pytest.approx(27, abs=0.3)
+    assert min(part.std() for part in np.array_split(samples, 3)) > 0.8 * AUDIO.std()
+
+
 def test_a_layout_that_changes_midway():
     parts = [encoded(np.repeat(AUDIO, 4), "ac3", "ac3", 32000, layout=layout) for layout in ("4.0", "quad(side)")]
     assert len(read(b"".join(parts))) / RATE == pytest.approx(18, abs=0.3)
@@ -167,8 +185,9 @@ def test_files_joined_end_to_end_are_read_to_the_end(name):
 def test_a_cut_off_file_gives_what_is_there_and_a_warning(name, tmp_path):
     data = FILES[name]()
     (tmp_path / "cut").write_bytes(data[: len(data) * 2 // 3])
-    with pytest.warns(AudioWarning, match=r"cut: the recording is .*cut off"):
+    with pytest.warns(AudioWarning, match=r"cut: the recording is .*cut off") as caught:
         assert 4.5 < len(read(tmp_path / "cut")) / RATE < 6.5
+    assert caught[0].filename == __file__
 
 
 def test_damage_in_the_middle_loses_only_that_part():

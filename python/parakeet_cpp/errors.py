@@ -1,8 +1,12 @@
 """What the package raises. Each error is also the built-in that fits it."""
 
 import errno
+import inspect
+import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 
 _LONGEST_CAUSE = 600
 
@@ -49,6 +53,13 @@ class AudioWarning(UserWarning):
 
 class HotwordWarning(UserWarning):
     """The model cannot spell some hotwords, so they are left out."""
+
+
+def warn(warning: Warning) -> None:
+    """Give a warning at the line that called into the package. Only Python 3.12 has `skip_file_prefixes`."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    own = list(takewhile(lambda module: module.partition(".")[0] == __package__, modules))
+    warnings.warn(warning, stacklevel=len(own) + 1)
 
 
 @contextmanager

@@ -1,18 +1,15 @@
 """Phrases to listen for, from a list, a mapping or a file."""
 
-import inspect
 import os
 import re
-import traceback
-import warnings
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from itertools import repeat, takewhile
+from itertools import repeat
 from numbers import Real
 from typing import TypeAlias
 
 from parakeet_cpp import _native
-from parakeet_cpp.errors import HotwordWarning, OptionError, TextError, blaming
+from parakeet_cpp.errors import HotwordWarning, OptionError, TextError, blaming, warn
 from parakeet_cpp.textfiles import read_lines, tidied
 
 Hotwords: TypeAlias = "Iterable[str] | Mapping[str, float] | os.PathLike[str]"
@@ -114,15 +111,9 @@ def spelling_warnings(unspellable: list[str]) -> list[str]:
 
 
 def warn_of_unspellable(phrases: list[str]) -> None:
-    """Give that as a warning, at the line that called into the package."""
+    """Give that as a warning."""
     for message in spelling_warnings(phrases):
-        warnings.warn(message, HotwordWarning, stacklevel=_own_frames())
-
-
-def _own_frames() -> int:
-    """Count this frame and those of the package above it. Only Python 3.12 has `skip_file_prefixes`."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    return len(list(takewhile(lambda module: module.partition(".")[0] == __package__, modules)))
+        warn(HotwordWarning(message))
 
 
 def _quoted(phrase: str) -> str:

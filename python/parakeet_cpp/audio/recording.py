@@ -2,7 +2,6 @@
 
 import io
 import os
-import warnings
 from collections.abc import Generator, Iterator
 from typing import BinaryIO, TypeAlias, cast
 
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from parakeet_cpp.audio.encoded import decode
 from parakeet_cpp.audio.samples import BLOCK_SECONDS, Block, Findings, Floats, checked_rate, frames_by_channels, to_mono
-from parakeet_cpp.errors import AudioError, AudioWarning, OptionError
+from parakeet_cpp.errors import AudioError, AudioWarning, OptionError, warn
 
 Audio: TypeAlias = "str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | ArrayLike"
 
@@ -34,7 +33,7 @@ class Recording:
         audio, self._audio = self._audio, b""  # A queue of recordings must not keep their arrays alive.
         yield from to_mono(self._blocks(audio), self._channel, rate)
         if self.findings.damage:
-            warnings.warn(f"{self.name}: {self.findings.damage}", AudioWarning, stacklevel=1)
+            warn(AudioWarning(f"{self.name}: {self.findings.damage}"))
 
     def read_whole(self, rate: int) -> Floats:
         """Return all of those in one array."""

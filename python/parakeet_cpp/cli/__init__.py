@@ -59,15 +59,18 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     try:
         commands.main(arguments, "parakeet-cpp")
     except OSError as error:
-        complain("error", f"{error.filename or 'stdout'}: {error.strerror or error}")
+        culprit = "stdout" if _drop_unwritable_output() else error.filename
+        complain("error", f"{culprit}: {error.strerror}" if culprit else error)
         sys.exit(1)
     finally:
         _drop_unwritable_output()
 
 
-def _drop_unwritable_output() -> None:
-    """Python would try again as it exits, and report the failure a second time."""
+def _drop_unwritable_output() -> bool:
+    """Tell whether there was any. Python would try again as it exits, and report the failure a second time."""
     try:
         sys.stdout.flush()
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return True
+    return False

@@ -1,7 +1,7 @@
 """What `transcribe` has to do, on this machine or on others."""
 
 from collections.abc import Generator, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -29,28 +29,31 @@ class Job(pipeline.Job):
 
 
 class Recipe(NamedTuple):
-    """How every job is recognised. `playback` holds a stream's chunk size, or nothing if there is no stream."""
+    """How every job is recognised: by the pipeline, or if `is_live` by a stream with steps of `chunk_ms`."""
 
     options: Options
-    playback: tuple[int | None, ...]
+    is_live: bool
+    chunk_ms: int | None
 
     def run(self, model: Model, jobs: Iterable[AnyJob]) -> Generator[tuple[AnyJob, Iterator[Passage]]]:
         """Recognise jobs in this process."""
-        if self.playback:
-            return play(model.engine, partial(self.options.stream, model.engine, *self.playback), jobs)
+        if self.is_live:
+            return play(model.engine, partial(self.options.stream, model.engine, self.chunk_ms), jobs)
         return pipeline.run(self.options.transcriber(model.engine), jobs)
 
     def check(self, model: Model) -> None:
         """Give the errors and warnings that the options would give in a run."""
-        if self.playback:
-            self.options.stream(model.engine, *self.playback)
+        if self.is_live:
+            self.options.stream(model.engine, self.chunk_ms)
         else:
             self.options.transcriber(model.engine)
 
+    def for_channel(self, channel: int) -> "Recipe":
+        """Take one channel instead of the mix."""
+        return self._replace(options=replace(self.options, channel=channel))
 
-def plan(  # noqa: PLR0913, PLR0917
-    model: Model, variants: list[Options], inputs: list[Input], folder: Path | None, kind: str, playback: object
-) -> list[Job]:
+
+def plan(model: Model, variants: list[Recipe], inputs: list[Input], folder: Path | None, kind: str) -> list[Job]:
     """List a job for each input and variant, less what earlier runs left in `folder`."""
 
     def job(source: Input, options: Options, output: Output | None = None) -> Job:
@@ -59,13 +62,14 @@ def plan(  # noqa: PLR0913, PLR0917
         return Job(recording, skip, source=source, channel=options.channel, output=output)
 
     if folder is None:
-        return [job(source, options) for source in inputs for options in variants]
+        return [job(source, recipe.options) for source in inputs for recipe in variants]
     inputs = list({source.key(): source for source in inputs}.values())
     jobs = []
     with blaming(folder):
-        for options in variants:
+        for recipe in variants:
+            options = recipe.options
             suffix = f".channel{options.channel}.{kind}" if len(variants) > 1 else f".{kind}"
-            settings = [__version__, identity(model.path), repr(options), options.context(), playback]
+            settings = [__version__, identity(model.path), repr(recipe), options.context()]
             for source, output in zip(inputs, assign_outputs(folder, inputs, suffix), strict=True):
                 output.resume(source, settings)
                 if not output.is_finished:

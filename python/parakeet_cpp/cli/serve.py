@@ -38,7 +38,10 @@ _COUNT = click.IntRange(1)
 @click.option("--max-streams", type=_COUNT, default=8, help="Live sockets.")
 @click.option("--idle-seconds", type=_AMOUNT, default=60, help="How long a silent client keeps its place.")
 def serve(*, host: str, port: int, api_key: str | None, allow_no_key: bool, **flags: Any) -> None:
-    """Serve OpenAI's transcription API, a socket for live audio, and a page that uses both."""
+    """Serve transcription over the network.
+
+    It offers OpenAI's transcription API, a socket for live audio, and a page that uses both.
+    """
     require("serve", "fastapi", "python_multipart", "uvicorn", "websockets", "wyoming")
     from parakeet_cpp.serve.addresses import Address
     from parakeet_cpp.serve.guard import Access

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, redirect_stdout
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -68,7 +67,8 @@ def transcribe(  # noqa: PLR0913
     inputs, failures = _find_all(arguments)
     if len(channels) > 1 and "-" in arguments:
         raise OptionError("stdin can be read only once, so it takes one --channel")
-    playback = _playback(flags)
+    _check_stream_flags(flags)
+    is_live, chunk_ms = flags.pop("is_live"), flags.pop("chunk_ms")
     if not inputs:
         sys.exit(1)
     # On a terminal the text itself shows the progress, and a bar would tear it.
@@ -82,11 +82,11 @@ def transcribe(  # noqa: PLR0913
             cluster = stack.enter_context(connect(address, flags["quant"], flags["device"], flags["threads"]))
             flags["device"] = "cpu"  # This machine need not have the workers' GPU.
         model = take_model(flags)
-        recipe = Recipe(Options(**flags), playback)
-        variants = [replace(recipe.options, channel=channel) for channel in dict.fromkeys(channels)] or [recipe.options]
+        recipe = Recipe(Options(**flags), is_live, chunk_ms)
+        variants = [recipe.for_channel(channel) for channel in dict.fromkeys(channels)] or [recipe]
         if folder:
             stack.enter_context(holding(folder))
-        jobs = plan(model, variants, inputs, folder, kind, playback)
+        jobs = plan(model, variants, inputs, folder, kind)
         results = cluster.run(model, recipe, jobs) if cluster else recipe.run(model, jobs)
         with progress_bar("files", wanted=wanted) as bar, closing(results):
             for number, (job, passages) in enumerate(results, 1):
@@ -118,14 +118,11 @@ def _find_all(arguments: tuple[str, ...]) -> tuple[list[Input], int]:
     return inputs, failures
 
 
-def _playback(flags: dict[str, Any]) -> tuple[int | None, ...]:
-    """Take out the stream's flags. Return its chunk size, or nothing if there is to be no stream."""
-    is_live, chunk_ms = flags.pop("is_live"), flags.pop("chunk_ms")
-    if chunk_ms is not None and not is_live:
+def _check_stream_flags(flags: dict[str, Any]) -> None:
+    if flags["chunk_ms"] is not None and not flags["is_live"]:
         raise click.UsageError("--chunk-ms needs --stream")
-    if is_live and (flags["single_pass"] or flags["beam_size"] > 1 or flags["attention_context"]):
+    if flags["is_live"] and (flags["single_pass"] or flags["beam_size"] > 1 or flags["attention_context"]):
         raise click.UsageError("--stream cannot be combined with --single-pass, --beam-size or --attention-context")
-    return (chunk_ms,) if is_live else ()
 
 
 def _deliver(job: Job, passages: Iterator[Passage], render: Renderer, stdout: TextIO) -> None:
