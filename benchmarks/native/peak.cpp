@@ -30,19 +30,35 @@ double repeat(int products_per_lane, const Step& step) {
   return 1.0 * kSteps * kChains * kLanes * products_per_lane;
 }
 
+#ifdef PARAKEET_ISA_AVX2
+
+// The shortest exact sequence that we know, as in kernels/overflow.h.
+double int8_products() {
+  return repeat<Ints>(2 * kBundle, [](Ints sum, Ints operand) {
+    auto bundle = Shorts(operand);
+    PARAKEET_UNROLL
+    for (int step = 0; step < kBundle / 2; ++step) {
+      PARAKEET_OPAQUE(operand);
+      bundle += Shorts(_mm256_maddubs_epi16(__m256i(operand), __m256i(operand)));
+      PARAKEET_OPAQUE(bundle);
+    }
+    return add_pairs(sum, __m256i(bundle));
+  });
+}
+
+#else
+
 [[maybe_unused]] double int8_products() {
   return repeat<Ints>(4, [](Ints sum, Ints operand) {
-#ifdef PARAKEET_ISA_AVX2
-    // The shortest sequence there is, as in kernels/overflow.h.
-    const __m256i pairs = _mm256_maddubs_epi16(__m256i(operand), __m256i(operand));
-    return sum + Ints(_mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
-#elif defined(PARAKEET_ISA_NEONDOT)
+#ifdef PARAKEET_ISA_NEONDOT
     return dot(sum, {dot_weights(operand), 0}, dot_weights(operand));
 #else
     return dot(sum, dot_weights(operand), dot_weights(operand));
 #endif
   });
 }
+
+#endif
 
 [[maybe_unused]] double float_products() {
   return repeat<Floats>(1, [](Floats sum, Floats operand) { return fma(operand, operand, sum); });

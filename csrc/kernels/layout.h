@@ -44,8 +44,14 @@ struct Matrix {
   const float* bias = nullptr;
 };
 
+// A bundle is the first two, or the last two, values of each of four consecutive steps. No bundle of one output's
+// weights has a larger norm than this, which overflow.h relies on. Few would, even without the rule.
+constexpr int kBundle = 8;
+constexpr int kLargestBundleNorm = 200;
+
 // What the sixteen codes of kInt4 stand for: the best levels for a normal distribution, which rotated weights follow.
-constexpr int8_t kInt4Levels[16] = {-127, -96, -75, -58, -44, -31, -18, -6, 6, 18, 31, 44, 58, 75, 96, 127};
+constexpr int8_t kInt4Levels[16] = {-70, -53, -41, -32, -24, -17, -10, -3, 3, 10, 17, 24, 32, 41, 53, 70};
+static_assert(kBundle * kInt4Levels[15] * kInt4Levels[15] <= kLargestBundleNorm * kLargestBundleNorm);
 constexpr int kDeepestInt4 = 4 * kDepthBlock;  // A whole panel must fit in the scratch memory, unpacked.
 
 // Rotated weights in strips, then a float scale per output, then each output's int32 sum. Padding is zero.
@@ -70,7 +76,7 @@ struct RotatedLayout {
 // What a weight format multiplies with.
 enum class InputFormat : uint8_t {
   kFloat,
-  kRotated,  // Rotated int8 values, then one scale, then room for the list of overflow.h.
+  kRotated,  // Rotated int8 values, then one scale, then room for what overflow.h adds.
   kGrouped,  // int8 values, then a scale per group, then the sum of each group's values.
 };
 
@@ -79,7 +85,7 @@ PARAKEET_INLINE InputFormat input_format(WeightFormat format) {
   return format == WeightFormat::kInt8 || format == WeightFormat::kInt4 ? InputFormat::kRotated : InputFormat::kGrouped;
 }
 
-PARAKEET_INLINE int most_overflows(int depth) { return 14 + depth / 32; }
+PARAKEET_INLINE int most_overflows(int depth) { return depth / 8; }
 
 // The distance between prepared input rows: an odd number of cache lines, so that rows fall into different sets.
 PARAKEET_INLINE size_t prepared_stride(const Matrix& matrix) {
@@ -87,7 +93,7 @@ PARAKEET_INLINE size_t prepared_stride(const Matrix& matrix) {
   size_t bytes = inputs * sizeof(float);
   if (input_format(matrix.format) == InputFormat::kRotated) {
     const int depth = round_up(matrix.inputs, kRotationBlock);
-    bytes = depth + (3 + size_t{2} * most_overflows(depth)) * sizeof(int32_t);
+    bytes = depth + (2 + depth / (2 * kBundle) + size_t{2} * most_overflows(depth)) * sizeof(int32_t);
   }
   if (input_format(matrix.format) == InputFormat::kGrouped) bytes = inputs + inputs / kInputGroup * 2 * sizeof(float);
   return (divide_up(bytes, 64) | 1) * 64;

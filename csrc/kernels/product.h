@@ -59,23 +59,29 @@ struct Int8Panel {
   const float* scales;
   const int32_t* sums;
   int depth;
-  int32_t* starts;  // For each row, where overflow.h applies.
+  int32_t* totals;  // For each row, where overflow.h applies.
 };
 
 template <int kRows>
-__attribute__((noinline)) void rotated_tile(const Int8Panel& panel, int row, int column, const uint8_t* inputs,
-                                            size_t stride, Prefetcher& prefetcher, float* __restrict sums) {
+__attribute__((noinline)) void rotated_tile(const Int8Panel& panel, [[maybe_unused]] int row, int column,
+                                            const uint8_t* inputs, size_t stride, Prefetcher& prefetcher,
+                                            float* __restrict sums) {
   Prefetcher ahead = prefetcher;
-  int8_tile<RotatedDot, kRows>(
+  const auto emit = [&](int r, int v, Floats values) PARAKEET_INLINE_LAMBDA {
+    const float input_scale = load<float>(inputs + r * stride + panel.depth);
+    store(sums + r * kPanelColumns + v * kLanes, values * input_scale * load(panel.scales + column + v * kLanes));
+  };
+#ifdef PARAKEET_ISA_AVX2
+  bundled_tile<kRows>(inputs, stride, panel.depth, panel.strips.at(column), ahead,
+                      panel.totals + row * kPanelColumns + column, emit);
+#else
+  int8_tile<kRows>(
       inputs, stride, panel.strips.at(column), panel.strips.vector_stride(), panel.depth / 4, ahead,
-      [&](int r, int v) PARAKEET_INLINE_LAMBDA {
-        if (kInputOffset == 0) return load<Ints>(panel.starts + (row + r) * kPanelColumns + column + v * kLanes);
+      [&](int v) PARAKEET_INLINE_LAMBDA {
         return Ints(load<Words>(panel.sums + column + v * kLanes) * static_cast<uint32_t>(-kInputOffset));
       },
-      [&](int r, int v, Floats values) PARAKEET_INLINE_LAMBDA {
-        const float input_scale = load<float>(inputs + r * stride + panel.depth);
-        store(sums + r * kPanelColumns + v * kLanes, values * input_scale * load(panel.scales + column + v * kLanes));
-      });
+      emit);
+#endif
   prefetcher = ahead;
 }
 
@@ -103,16 +109,16 @@ inline void multiply_rotated(const PanelProduct& product, float* scratch) {
                         reinterpret_cast<const int32_t*>(matrix.data + layout.sums_offset) + product.first_column,
                         static_cast<int>(layout.depth),
                         reinterpret_cast<int32_t*>(scratch) + (kDepthBlock + kMostTileRows) * kPanelColumns};
-  Prefetcher prefetcher = prefetch_next_panel(product, layout.column_bytes, RotatedDot::kTileRows, layout.depth / 4);
+  Prefetcher prefetcher = prefetch_next_panel(product, layout.column_bytes, kRotatedTileRows, layout.depth / 4);
   float* sums = scratch + kDepthBlock * kPanelColumns;
   const size_t stride = prepared_stride(matrix);
 #ifdef PARAKEET_ISA_AVX2
   for (int row = 0; row < product.rows; ++row) {
-    start_sums(product.prepared + row * stride, panel.depth, panel.strips, panel.starts + row * kPanelColumns);
+    multiply_overflows(product.prepared + row * stride, panel.depth, panel.strips, panel.totals + row * kPanelColumns);
   }
 #endif
   for (int column = 0; column < panel_width(product); column += kTileColumns) {
-    for_row_tiles<RotatedDot::kTileRows>(product.rows, [&](int row, auto height) {
+    for_row_tiles<kRotatedTileRows>(product.rows, [&](int row, auto height) {
       rotated_tile<decltype(height)::value>(panel, row, column, product.prepared + row * stride, stride, prefetcher,
                                             sums);
       finish(product, sums, row, height, product.first_column + column, kTileColumns);
@@ -226,10 +232,9 @@ struct GroupedPanel {
       const int input = first + group * Block::kGroup;
       const uint8_t* input_scales = inputs + width + input / kInputGroup * sizeof(float);
       const size_t here = layout.at(column, group) - scales;
-      int8_tile<ExactDot, kRows>(
+      int8_tile<kRows>(
           inputs + input, stride, weights.at(column, group * kGroupSteps), weights.vector_stride(), kGroupSteps, ahead,
-          [&](int /*r*/, int v)
-              PARAKEET_INLINE_LAMBDA { return load<Ints>(starts + here + v * layout.vector_stride()); },
+          [&](int v) PARAKEET_INLINE_LAMBDA { return load<Ints>(starts + here + v * layout.vector_stride()); },
           [&](int r, int v, Floats products) PARAKEET_INLINE_LAMBDA {
             const size_t at = here + v * layout.vector_stride();
             products *= load(scales + at);

@@ -102,12 +102,13 @@ inline void prepare_rotated(const float* row, int width, uint8_t* prepared, floa
     row = scratch;
   }
   float peak = rotate_blocks<false>(row, depth, scratch);
-  [[maybe_unused]] const float sum = quantise(scratch, depth, peak, prepared);
+  quantise(scratch, depth, peak, prepared);
 #ifdef PARAKEET_ISA_AVX2
-  if (!list_overflows(prepared, depth, sum)) {
+  if (!list_overflows(prepared, depth)) {
     // The values are all of much the same size, so they lose little to coarser steps.
     peak *= 127 / kPeakWithoutOverflow;
-    list_overflows(prepared, depth, quantise(scratch, depth, peak, prepared));
+    quantise(scratch, depth, peak, prepared);
+    list_overflows(prepared, depth);
   }
 #endif
   store(prepared + depth, peak / 127);

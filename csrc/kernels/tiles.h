@@ -109,42 +109,30 @@ void multiply_floats(const FloatOperands& operands, int rows, const Strips<Entry
   }
 }
 
-// The instruction set's dot product for any values.
-struct ExactDot {
-  static constexpr int kTileRows = kInt8TileRows;
-  static constexpr bool kHasStart = kInputOffset != 0;
-
-  static PARAKEET_INLINE auto weights(Ints quads) { return dot_weights(quads); }
-  template <class Inputs, class Weights>
-  static PARAKEET_INLINE Ints add(Ints sums, Inputs inputs, Weights weights) {
-    return dot(sums, inputs, weights);
-  }
-};
-
 // Sums `steps` steps of int8 products and gives each vector of sums to emit(row, vector, sums).
-// start(row, vector) is the first value of the sums, which cancels an offset of the inputs or the weights.
-template <class Dot, int kRows, class Start, class Emit>
+// start(vector) is the first value of the sums, which cancels the inputs' offset.
+template <int kRows, class Start, class Emit>
 PARAKEET_INLINE void int8_tile(const uint8_t* inputs, size_t input_stride, const int32_t* weights, size_t vector_stride,
                                int steps, Prefetcher& prefetcher, const Start& start, const Emit& emit) {
   Ints sums[kRows][kTileVectors];
   PARAKEET_UNROLL
   for (int v = 0; v < kTileVectors; ++v) {
     PARAKEET_UNROLL
-    for (int r = 0; r < kRows; ++r) sums[r][v] = Dot::kHasStart ? start(r, v) : Ints{};
+    for (int r = 0; r < kRows; ++r) sums[r][v] = kInputOffset != 0 ? start(v) : Ints{};
   }
   const uint8_t* end = inputs + 4 * steps;
 #pragma GCC unroll 1
   for (; inputs != end; inputs += 4 * kStepsPerLoad) {
     PARAKEET_UNROLL
     for (int step = 0; step < kStepsPerLoad; ++step, weights += kStripColumns) {
-      decltype(Dot::weights(Ints{})) columns[kTileVectors];
+      decltype(dot_weights(Ints{})) columns[kTileVectors];
       PARAKEET_UNROLL
-      for (int v = 0; v < kTileVectors; ++v) columns[v] = Dot::weights(load<Ints>(weights + v * vector_stride));
+      for (int v = 0; v < kTileVectors; ++v) columns[v] = dot_weights(load<Ints>(weights + v * vector_stride));
       PARAKEET_UNROLL
       for (int r = 0; r < kRows; ++r) {
         const auto input = dot_inputs(inputs + r * input_stride, step);
         PARAKEET_UNROLL
-        for (int v = 0; v < kTileVectors; ++v) sums[r][v] = Dot::add(sums[r][v], input, columns[v]);
+        for (int v = 0; v < kTileVectors; ++v) sums[r][v] = dot(sums[r][v], input, columns[v]);
       }
       prefetcher.step();
     }

@@ -11,7 +11,8 @@
 namespace parakeet {
 namespace {
 
-constexpr float kInt4Deviation = 46.5F;  // That of the distribution which kInt4Levels are best for.
+constexpr float kInt4Deviation = 25.6F;  // That of the distribution which kInt4Levels are best for.
+constexpr float kRoundingNorm = 1.5F;    // More than rounding can add to a bundle's.
 
 // One output's weights within the strips.
 class Column {
@@ -33,9 +34,19 @@ class Column {
   size_t start_;
 };
 
+float largest_bundle_norm(const std::vector<float>& row) {
+  double largest = 0;
+  for (size_t first = 0; first < row.size(); first += 2 * kBundle) {
+    double squares[2] = {};
+    for (size_t i = first; i < first + 2 * kBundle; ++i) squares[i / 2 % 2] += double{row[i]} * row[i];
+    largest = std::max({largest, squares[0], squares[1]});
+  }
+  return static_cast<float>(std::sqrt(largest));
+}
+
 // Each returns the scale.
 float choose_int8_codes(const std::vector<float>& row, std::vector<uint8_t>& codes) {
-  float peak = 1e-30F;
+  float peak = std::max(1e-30F, largest_bundle_norm(row) * 127 / (kLargestBundleNorm - kRoundingNorm));
   for (const float value : row) peak = std::max(peak, std::abs(value));
   std::transform(row.begin(), row.end(), codes.begin(), [=](float value) { return std::lrint(value * (127 / peak)); });
   return peak / 127;

@@ -1,4 +1,5 @@
 // Every kernel set's matrix product in every weight format, against sums in double precision.
+#include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <random>
@@ -15,17 +16,20 @@ struct Shape {
   int inputs;
 };
 
-enum class Values : uint8_t { kRandom, kExtreme };
+enum class Values : uint8_t { kRandom, kExtreme, kAligned };
 
 // Extreme values all become 127 or -127, in long runs of one sign, which saturates any 16-bit sum that can.
+// Aligned ones are large and need no rounding. Each row of inputs is a row of weights, which makes the largest sums.
 std::vector<float> make_rows(Values values, WeightFormat format, int rows, int width, std::mt19937& random) {
   std::vector<float> data(static_cast<size_t>(rows) * width);
   std::normal_distribution<float> normal;
   for (size_t i = 0; i < data.size(); ++i) {
     const float sign = (i / width + i % width / 256) % 3 == 0 ? -1 : 1;
-    data[i] = values == Values::kRandom ? normal(random) : sign;
+    data[i] = values == Values::kExtreme ? sign : normal(random);
+    if (values == Values::kAligned)
+      data[i] = i % width == 0 ? 127 : std::clamp(std::round(48 * data[i]), -127.0F, 127.0F);
   }
-  if (values == Values::kExtreme && input_format(format) == InputFormat::kRotated) {
+  if (values != Values::kRandom && input_format(format) == InputFormat::kRotated) {
     supported_kernels().back()->rotate(data.data(), static_cast<int>(data.size()), true);
   }
   return data;
@@ -34,7 +38,8 @@ std::vector<float> make_rows(Values values, WeightFormat format, int rows, int w
 double relative_error(const Kernels& kernels, WeightFormat format, Shape shape, Values values) {
   std::mt19937 random(shape.rows);
   std::vector<float> weights = make_rows(values, format, shape.outputs, shape.inputs, random);
-  const std::vector<float> inputs = make_rows(values, format, shape.rows, shape.inputs, random);
+  const std::vector<float> inputs =
+      values == Values::kAligned ? weights : make_rows(values, format, shape.rows, shape.inputs, random);
   const std::vector<float> bias = make_rows(Values::kRandom, format, 1, shape.outputs, random);
   const std::vector<float> residual = make_rows(Values::kRandom, format, shape.rows, shape.outputs, random);
   std::vector<uint8_t> encoded(encoded_bytes(format, shape.outputs, shape.inputs).value_or(0));
@@ -77,6 +82,7 @@ int count_failures(const Kernels& kernels, const FormatInfo& info) {
     check(shape, Values::kRandom, limit);
   }
   check({7, 20, 4096}, Values::kExtreme, 1e-4);
+  if (info.is_ours()) check({64, 64, 1024}, Values::kAligned, 1e-5);
   return failures;
 }
 

@@ -46,6 +46,8 @@ PARAKEET_INLINE Ints dot(Ints sums, Ints inputs, Ints weights) {
 constexpr int kInt8TileRows = 4;
 constexpr int kInputOffset = 0;
 
+using Shorts = uint16_t __attribute__((vector_size(sizeof(Ints))));
+
 struct DotWeights {
   __m256i values;
   __m256i magnitudes;
