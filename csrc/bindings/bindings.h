@@ -17,6 +17,7 @@ inline Clip as_clip(const FloatArray& samples) { return {samples.data(), samples
 // Plain tuples, in the order of the fields of Python's results.
 py::tuple as_tuple(const Passage& passage, double rate);
 
+void bind_channels(py::module_& module);
 void bind_engine(py::module_& module);
 void bind_stream(py::module_& module);
 void bind_transcriber(py::module_& module);

@@ -47,6 +47,8 @@ void bind_engine(py::module_& module) {
   module.attr("WIDEST_BEAM") = kWidestBeam;
   module.attr("FORMAT_VERSION") = kFormatVersion;
   module.attr("MOST_THREADS") = kMostThreads;
+  module.attr("MOST_DEFAULT_THREADS") = kMostDefaultThreads;
+  module.attr("LARGEST_SAMPLE") = kLargestSample;
   module.def("usable_processors", usable_processors, py::arg("root") = "");
   module.def("check_gguf", [](const std::string& path) { const GgufFile file(path); });
   module.def("kernel_sets", [] {

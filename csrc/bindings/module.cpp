@@ -31,6 +31,7 @@ void translate(std::exception_ptr failure) {
 
 PYBIND11_MODULE(_native, module) {
   pybind11::register_local_exception_translator(parakeet::translate);
+  parakeet::bind_channels(module);
   parakeet::bind_engine(module);
   parakeet::bind_transcriber(module);
   parakeet::bind_stream(module);

@@ -1,11 +1,10 @@
 #include "capi/wav_reader.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
-#include <numeric>
 
 #include "base/errors.h"
+#include "pipeline/channels.h"
 
 namespace parakeet {
 namespace {
@@ -16,13 +15,11 @@ constexpr int kALaw = 6;
 constexpr int kMuLaw = 7;
 constexpr int kExtensible = 0xFFFE;
 
-constexpr int kMostChannels = 64;
 constexpr int kMostChunks = 10000;  // Before the samples. A run of zeros reads as empty ones.
 constexpr size_t kBlockFrames = 8192;
 constexpr uint64_t kLongestFormat = 1024;
 constexpr uint64_t kPlaceholderSize = 0x7F000000;  // Writers that cannot go back leave at least this.
 constexpr uint64_t kMiscountedBytes = 64;
-constexpr double kOppositeCorrelation = -0.5;
 
 float expand_g711(int byte, bool is_a_law) {
   const int code = is_a_law ? byte ^ 0x55 : ~byte;
@@ -31,10 +28,6 @@ float expand_g711(int byte, bool is_a_law) {
   const int a_law = exponent == 0 ? 16 * fraction + 8 : (16 * fraction + 264) << (exponent - 1);
   const int magnitude = is_a_law ? a_law : ((8 * fraction + 132) << exponent) - 132;
   return static_cast<float>(byte >= 128 ? magnitude : -magnitude) / 32768;
-}
-
-double product(const std::vector<float>& a, const std::vector<float>& b) {
-  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
 }
 
 }  // namespace
@@ -116,18 +109,12 @@ Clip WavReader::read() {
   if (is_trailer) remaining_ = 0;
   may_run_on_ &= !runs_on;
 
-  mixed_.assign(is_trailer ? 0 : bytes_.size() / frame_bytes, 0);
-  channel_.resize(mixed_.size());
-  for (size_t channel = 0; channel < static_cast<size_t>(channels_); ++channel) {
-    for (size_t frame = 0; frame < mixed_.size(); ++frame)
-      channel_[frame] = sample(frame * frame_bytes + channel * width_);
-    // A channel that is wired the wrong way round would cancel the others.
-    const bool opposes =
-        channel > 0 && product(mixed_, channel_) <
-                           kOppositeCorrelation * std::sqrt(product(mixed_, mixed_) * product(channel_, channel_));
-    const float weight = (opposes ? -1.0F : 1.0F) / static_cast<float>(channels_);
-    for (size_t frame = 0; frame < mixed_.size(); ++frame) mixed_[frame] += weight * channel_[frame];
-  }
+  mixed_.resize(is_trailer ? 0 : bytes_.size() / frame_bytes);
+  samples_.resize(mixed_.size() * channels_);
+  for (size_t index = 0; index < samples_.size(); ++index) samples_[index] = sample(index * width_);
+  Mixer mixer(channels_);
+  mixer.judge(samples_.data(), mixed_.size());
+  mixer.mix(samples_.data(), mixed_.size(), mixed_.data());
   return {mixed_.data(), static_cast<int64_t>(mixed_.size())};
 }
 

@@ -31,7 +31,7 @@ class WavReader {
   int width_ = 0;
   uint64_t remaining_ = 0;
   bool may_run_on_ = false;  // The header promises nothing after the samples, so it may be out of date.
-  std::vector<float> channel_;
+  std::vector<float> samples_;
   std::vector<float> mixed_;
 };
 

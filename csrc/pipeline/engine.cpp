@@ -12,9 +12,6 @@
 namespace parakeet {
 namespace {
 
-// Beyond this many, waiting for each other costs threads more than they add.
-constexpr int kMostDefaultThreads = 16;
-constexpr float kLargestSample = 1e12F;  // Its power still fits a float.
 constexpr int kDevicePassFrames = 8192;
 // What ordinary windows need stays allocated between calls. What a long single pass needed does not.
 constexpr size_t kMostIdleBytes = size_t{32} << 20;

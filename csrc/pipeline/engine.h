@@ -11,6 +11,9 @@
 namespace parakeet {
 
 constexpr int kMostThreads = 1024;
+// Beyond this many, waiting for each other costs threads more than they add.
+constexpr int kMostDefaultThreads = 16;
+constexpr float kLargestSample = 1e12F;  // Its power still fits a float.
 
 // A model, and where it runs. Any number of threads may use it at once, each through its own Call.
 class Engine {

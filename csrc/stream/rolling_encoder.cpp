@@ -9,12 +9,18 @@ constexpr double kSettlingSeconds = 2.3;  // So the words that a step makes fina
 constexpr int kMostGrowth = 2;
 constexpr double kLongestSeconds = 24;  // More than any window of a stream.
 
+Frames rows_of(const Frames& frames, int first, int end) {
+  Frames rows(end - first, frames.width());
+  std::copy_n(frames.row(first), rows.size(), rows.row(0));
+  return rows;
+}
+
 }  // namespace
 
 // Frames of a short window knew little of the voice, or of the level that the features are normalised to.
 bool RollingEncoder::can_resume(const Window& window, int frames) const {
-  return window.start - window.lead == origin_ && kept_frames_ >= EncoderCache::kRepeatedFrames &&
-         kept_frames_ < frames && frames <= kMostGrowth * whole_frames_;
+  return window.start - window.lead == origin_ && kept_.count() >= EncoderCache::kRepeatedFrames &&
+         kept_.count() < frames && frames <= kMostGrowth * whole_frames_;
 }
 
 Frames RollingEncoder::encode(Call& call, const Window& window) {
@@ -29,25 +35,21 @@ Frames RollingEncoder::encode(Call& call, const Window& window) {
 
   if (can_resume(window, frames)) {
     cache_.repeated_frames = EncoderCache::kRepeatedFrames;
-    const Frames& all = features.front();
-    const int first = (kept_frames_ - cache_.repeated_frames) * model.encoder->subsampling_factor();
-    Frames rest(all.count() - first, all.width());
-    std::copy_n(all.row(first), rest.size(), rest.row(0));
-    features.front() = std::move(rest);
+    const int first = (kept_.count() - cache_.repeated_frames) * model.encoder->subsampling_factor();
+    features.front() = rows_of(features.front(), first, features.front().count());
   } else {
     cache_ = EncoderCache{*band};
     origin_ = window.start - window.lead;
-    kept_.clear();
+    kept_ = {};
     whole_frames_ = frames;
   }
   const Frames fresh = std::move(call.encode_pass(features, settings_, true, &cache_).front());
   Frames whole(frames, fresh.width());
-  std::copy_n(fresh.row(0), fresh.size(), std::copy(kept_.begin(), kept_.end(), whole.row(0)));
+  std::copy_n(fresh.row(0), fresh.size(), std::copy_n(kept_.row(0), kept_.size(), whole.row(0)));
 
   const int unsettled = std::min(fresh.count(), frames_in(kSettlingSeconds));
   cache_.rewind(unsettled);
-  kept_frames_ = frames - unsettled;
-  kept_.assign(whole.row(0), whole.row(kept_frames_));
+  kept_ = rows_of(whole, 0, frames - unsettled);
   return whole;
 }
 

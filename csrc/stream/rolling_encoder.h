@@ -15,7 +15,7 @@ class RollingEncoder {
   // Frees what is kept.
   void reset() {
     cache_ = {};
-    kept_frames_ = 0;
+    kept_ = {};
   }
 
  private:
@@ -24,8 +24,7 @@ class RollingEncoder {
   const Engine& engine_;
   const Settings& settings_;
   EncoderCache cache_{};
-  std::vector<float> kept_;  // The output for the frames in the cache.
-  int kept_frames_ = 0;
+  Frames kept_;           // The output for the frames in the cache.
   int64_t origin_ = 0;    // Where frame 0 lies.
   int whole_frames_ = 0;  // The window's length when it was last computed whole.
 };

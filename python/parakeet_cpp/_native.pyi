@@ -4,6 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 FORMAT_VERSION: int
+LARGEST_SAMPLE: float
+MOST_CHANNELS: int
+MOST_DEFAULT_THREADS: int
 MOST_THREADS: int
 WIDEST_BEAM: int
 
@@ -25,6 +28,11 @@ class Engine:
 
 class Hotwords:
     def __init__(self, phrases: tuple[tuple[str, float], ...], characters: str, /) -> None: ...
+
+class Mixer:
+    def __init__(self, channels: int, /) -> None: ...
+    def judge(self, samples: NDArray[np.float32], /) -> None: ...
+    def mix(self, samples: NDArray[np.float32], /) -> NDArray[np.float32]: ...
 
 class Request:
     def __init__(

@@ -17,6 +17,9 @@ from parakeet_cpp.errors import AudioError, ParakeetError, blaming
 from parakeet_cpp.pipeline import AnyJob, Job
 from parakeet_cpp.results import Event, Passage, Token, Word, as_dicts
 
+# Checked before the resampler remembers a block, with room for its overshoot.
+_LARGEST_SAMPLE = _native.LARGEST_SAMPLE / 10
+
 
 @dataclass(frozen=True)
 class Update:
@@ -60,8 +63,8 @@ class Stream:
         if isinstance(block, bytes | bytearray | str):
             raise AudioError("a stream takes arrays; for raw 16-bit samples, pass numpy.frombuffer(data, '<i2')")
         samples = frames_by_channels(block)
-        if samples.dtype.kind == "f" and not np.isfinite(samples).all():  # Before the resampler remembers them.
-            raise AudioError("the block holds NaN or infinite samples")
+        if samples.dtype.kind == "f" and not float(np.abs(samples).max(initial=0)) <= _LARGEST_SAMPLE:
+            raise AudioError("the block holds NaN, infinite or absurdly large samples")
         with self._lock:
             # In pieces, so that Ctrl-C need not wait for a long block.
             firsts = range(0, max(1, len(samples)), self._block_frames)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from parakeet_cpp import _native
 from parakeet_cpp.audio.mixing import mix
 from parakeet_cpp.errors import AudioError
 
@@ -16,7 +17,7 @@ Floats = NDArray[np.float32]
 BLOCK_SECONDS = 2
 LOWEST_RATE = 1000
 HIGHEST_RATE = 3_072_000
-MOST_CHANNELS = 64
+MOST_CHANNELS = _native.MOST_CHANNELS
 CUT_OFF = "the recording is cut off; transcribing what is there"
 DAMAGED = "the recording is damaged or cut off; transcribing what can be decoded"
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from parakeet_cpp import Model, __version__, extras
+from parakeet_cpp import Model, __version__, _native, extras
 from parakeet_cpp.cli.jobs import Job, Recipe
 from parakeet_cpp.cli.worker import Setup
 from parakeet_cpp.errors import OptionError
@@ -16,7 +16,6 @@ from parakeet_cpp.model import device_in_force
 from parakeet_cpp.results import Passage
 
 _CONNECT_SECONDS = 5
-_MOST_DEFAULT_THREADS = 16
 # By default, Ray tries for many minutes at a port where something else answers.
 _IMPATIENCE = {"RAY_NUM_REDIS_GET_RETRIES": "1", "RAY_py_gcs_connect_timeout_s": str(_CONNECT_SECONDS)}
 
@@ -50,7 +49,7 @@ class Cluster:
 
         sizes = [int(machine["CPU"]) for machine in machines() if machine.get("CPU", 0) >= 1]
         if not self.threads:
-            return max(1, min(sum(sizes) // max(1, jobs), min(sizes, default=1), _MOST_DEFAULT_THREADS))
+            return max(1, min(sum(sizes) // max(1, jobs), min(sizes, default=1), _native.MOST_DEFAULT_THREADS))
         if sizes and self.threads > max(sizes):
             raise OptionError(f"--threads is {self.threads}, but the cluster's largest machine has {max(sizes)} CPUs")
         return self.threads
