@@ -84,11 +84,11 @@ def test_a_hybrid_offers_both_heads(gguf_of):
 def test_a_quantised_joint_gives_the_leading_tokens_their_precise_logits(gguf_of, tmp_path, monkeypatch):
     from parakeet_cpp.convert import writer
 
+    exact = Model(gguf_of(Tiny())).transcribe(AUDIO, single_pass=True)  # Its file is written before the patch.
     plan = writer.plan_entry
     monkeypatch.setattr(
         writer, "plan_entry", lambda name, *rest: plan(name, rest[0], "int8" if "joint_net" in name else "f32")
     )
     rounded = Model(convert(gguf_of(Tiny()), tmp_path / "joint.gguf", "int8")).transcribe(AUDIO, single_pass=True)
-    exact = Model(gguf_of(Tiny())).transcribe(AUDIO, single_pass=True)
     differences = [abs(a.confidence - b.confidence) for a, b in zip(rounded.tokens, exact.tokens, strict=True)]
     assert np.mean(differences) < 4e-4

@@ -5,7 +5,9 @@ import pytest
 
 import reference
 from parakeet_cpp import Model, _native
+from parakeet_cpp.convert.checkpoint import Tensor
 from parakeet_cpp.convert.gguf_source import open_gguf
+from parakeet_cpp.convert.writer import plan_entry
 from tiny import Tiny, babble
 
 BACK_ENDS = [*_native.kernel_sets(), "reference", *(name for name, _ in _native.gpus())]
@@ -78,6 +80,23 @@ def test_each_type_computes_with_the_weights_that_it_stores(load, gguf_of, quant
 def test_int8_stays_close_to_the_original_weights(load, gguf_of, shape):
     audio = babble(2)
     assert error(load(gguf_of(SHAPES[shape], "int8")).embed(audio), reference.encode(SHAPES[shape], audio)) < 0.025
+
+
+@pytest.mark.parametrize("quant", ["int8", "int4"])
+def test_the_matrices_that_rounding_harms_most_stay_more_precise(quant):
+    kinds = {
+        "encoder.layers.0.feed_forward1.linear1": quant,
+        "encoder.layers.0.self_attn.linear_out": "int8",
+        "encoder.layers.0.conv.pointwise_conv2": "int8",
+        "encoder.pre_encode.out": "q8_0",
+        "encoder.pre_encode.conv.3": "f16",
+        "decoder.prediction.embed": "f16",
+        "joint.enc": "f16",
+    }
+    tensors = {name: BLOCKED.weights[name + ".weight"] for name in kinds}
+    assert {
+        name: plan_entry(name + ".weight", Tensor(v.shape, v.copy), quant).kind for name, v in tensors.items()
+    } == kinds
 
 
 def test_a_batch_gives_each_clip_its_own_tokens(load, gguf_of):

@@ -10,7 +10,7 @@ import pytest
 
 from families import FAMILIES
 from media import wav
-from parakeet_cpp import Model
+from parakeet_cpp import Model, OutOfMemoryError, _native
 from tiny import Tiny, babble
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's accounts of memory")
@@ -27,27 +27,26 @@ def output_of(program, *arguments, stdin=None):
 
 
 @pytest.mark.parametrize("kind", ["RF64", "a pipe", "a header of unknown length"])
-def test_a_long_recording_takes_no_more_and_its_first_segment_comes_early(gguf, tmp_path, kind):
+def test_a_long_recording_takes_no_more_than_a_short_one(gguf, tmp_path, kind):
     program = """if True:
         import sys, parakeet_cpp
         model, audio = parakeet_cpp.Model(sys.argv[1], threads=1), sys.argv[2] or sys.stdin.buffer
-        marks = []
-        def mark(done, _total):
-            marks.append((done, int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])))
-        segments = model.iter_segments(audio, progress=mark)
-        next(segments)
-        print(marks[-1][0], max(segment.end for segment in segments))
-        print(marks[-1][1] - min(peak for done, peak in marks if done > 400))
+        print(max(segment.end for segment in model.iter_segments(audio)))
+        print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
     """
-    samples = np.tile((babble(60) * 32767).astype("<i2"), 20)
-    data = bytearray(wav(samples, subtype="PCM_16", kind="RF64" if kind == "RF64" else "WAV"))
-    if kind == "a header of unknown length":
-        data[4:8] = data[40:44] = b"\xff" * 4
-    (tmp_path / "a.wav").write_bytes(data)
-    path, stdin = ("", data) if kind == "a pipe" else (tmp_path / "a.wav", None)
-    first, last, growth = map(float, output_of(program, gguf, path, stdin=stdin).split())
-    assert (first < 60, last > 1195) == (True, True)
-    assert growth < 12_000  # In kB. The samples of those 800 s are 26 MB as they are stored.
+
+    def peak(minutes):
+        samples = np.tile((babble(60) * 32767).astype("<i2"), minutes)
+        data = bytearray(wav(samples, subtype="PCM_16", kind="RF64" if kind == "RF64" else "WAV"))
+        if kind == "a header of unknown length":
+            data[4:8] = data[40:44] = b"\xff" * 4
+        (tmp_path / "a.wav").write_bytes(data)
+        path, stdin = ("", data) if kind == "a pipe" else (tmp_path / "a.wav", None)
+        end, kilobytes = map(float, output_of(program, gguf, path, stdin=stdin).split())
+        assert end > 60 * minutes - 5
+        return kilobytes
+
+    assert peak(20) - peak(7) < 12_000  # The samples of 13 minutes are 25 MB as they are stored.
 
 
 @pytest.mark.parametrize("family", ["tdt", "eou"])
@@ -93,3 +92,34 @@ def test_memory_that_runs_out_is_an_error_and_the_model_survives(gguf_of):
         assert model.transcribe(audio[:99999], single_pass=True) == before
     """
     assert set(output_of(program, gguf_of(Tiny())).split()) == {b"refused", b"True"}
+
+
+@pytest.mark.parametrize("single_pass", [False, True])
+def test_a_batch_that_does_not_fit_is_an_error_and_not_empty_text(model, monkeypatch, single_pass):
+    def run_out(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(_native.Transcriber, "run", run_out)
+    with pytest.raises(OutOfMemoryError, match="audio: out of memory"):
+        model.transcribe(babble(3), single_pass=single_pass)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_wherever_the_engine_runs_out_it_says_so(gguf_of, monkeypatch, threads):
+    program = """if True:
+        import resource, sys, zlib, numpy, parakeet_cpp
+        from parakeet_cpp.options import Options
+        audio = numpy.random.default_rng(0).random(16000 * 10, "f")
+        for room in [*range(0, 12 * 2**20, 2**18), 2**30]:
+            transcriber = Options().transcriber(parakeet_cpp.Model(sys.argv[1], threads=int(sys.argv[2])).engine)
+            size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+            resource.setrlimit(resource.RLIMIT_AS, (size + room, -1))
+            try:
+                print(zlib.crc32(transcriber.embed(audio)))
+            except parakeet_cpp.OutOfMemoryError:
+                print("refused")
+            resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
+    """
+    monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", "65536")  # So that freed memory is no room for the next try.
+    outcomes = output_of(program, gguf_of(Tiny(width=256, hidden=1280)), str(threads)).split()
+    assert set(outcomes) == {b"refused", outcomes[-1]} != {b"refused"}

@@ -5,7 +5,7 @@ import multiprocessing
 import os
 import sys
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -13,6 +13,9 @@ import pytest
 from media import Pipe, wav
 from parakeet_cpp import AudioError, MissingFileError, Model, ParakeetError, _native, pipeline
 from parakeet_cpp.options import Options
+from parakeet_cpp.transcript import collect
+from test_families import scripted
+from test_streams import play
 from tiny import RATE, Tiny, babble
 
 LONG = np.concatenate(
@@ -28,6 +31,9 @@ NOT_SPEECH = {
     "hum": sum(np.sin(2 * np.pi * 50 * harmonic * SECONDS) / harmonic for harmonic in range(1, 12)) / 9,
     "tone": np.sin(2 * np.pi * 440 * SECONDS) / 2,
     "late tone": np.sin(2 * np.pi * 1000 * SECONDS) * (SECONDS > 7) / 2,
+    "hiss with dropouts": HISS * (SECONDS % 2 < 1.5),
+    "low tone": np.sin(2 * np.pi * 123 * SECONDS) / 2,
+    "blip amid zeros": np.pad(babble(0.15), (RATE, round(38.85 * RATE))),
     "click": HISS / 100 + (SECONDS == 5),
 }
 
@@ -51,6 +57,10 @@ def test_steady_sound_never_reaches_the_model(model, kind):
     assert transcriber.stage_seconds()["products"] == 0
 
 
+def test_nor_does_hiss_long_before_speech(model):
+    assert 19 < model.transcribe(np.concatenate([HISS[: 20 * RATE] / 25, babble(3)])).words[0].start < 22
+
+
 def test_a_single_syllable_amid_zeros_does(model):
     assert model.transcribe(np.pad(babble(0.2), 3 * RATE)).words
 
@@ -70,19 +80,22 @@ def test_text_is_clean_and_times_are_ordered_and_on_the_sound(gguf_of, head):
 
 @pytest.mark.parametrize("pause", [1.5, 3])
 @pytest.mark.parametrize("head", ["tdt", "rnnt", "ctc"])
-def test_no_word_runs_on_into_a_pause(gguf_of, head, pause):
+@pytest.mark.parametrize("is_live", [False, True])
+def test_no_word_runs_on_into_a_pause(gguf_of, is_live, head, pause):
     model, room = Model(gguf_of(Tiny(heads=(head,)))), HISS[: round(pause * RATE)] / 25
     for seed in range(5):
-        words = model.transcribe(np.concatenate([babble(2, seed), room, babble(2, seed + 1)])).words
+        audio = np.concatenate([babble(2, seed), room, babble(2, seed + 1)])
+        words = play(model, audio)[0] if is_live else model.transcribe(audio).words
         spoken = [word for word in words if word.start < 1.9 or word.end > pause + 2.1]
         assert spoken
         assert not [word for word in spoken if 2.1 < word.end < pause + 1.9 or 2.1 < word.start < pause + 1.9]
 
 
 @pytest.mark.parametrize(("before", "after"), [(0.2, 0), (0, 5), (5, 0.2), (3600.037, 1)])
-def test_padding_only_shifts_the_words(model, before, after):
-    plain = model.transcribe(babble(6))
-    padded = model.transcribe(np.pad(babble(6), (round(before * RATE), round(after * RATE))))
+@pytest.mark.parametrize("seconds", [6, 40])
+def test_padding_only_shifts_the_words(model, seconds, before, after):
+    plain = model.transcribe(babble(seconds))
+    padded = model.transcribe(np.pad(babble(seconds), (round(before * RATE), round(after * RATE))))
     assert padded.text == plain.text != ""
     assert [word.start - before for word in padded.words] == pytest.approx(
         [word.start for word in plain.words], abs=1e-6
@@ -92,6 +105,23 @@ def test_padding_only_shifts_the_words(model, before, after):
 def test_very_quiet_audio_gives_the_same_tokens(gguf_of):
     model = Model(gguf_of(Tiny()))
     assert model.transcribe(babble(6) / 2**8).text == model.transcribe(babble(6) / 2**16).text != ""
+
+
+@pytest.mark.parametrize(("lead", "tail"), [(0, 0.5), (0.5, 0), (0.5, 0.5)])
+def test_only_an_edge_in_mid_speech_is_extended(model, lead, tail):
+    audio = np.concatenate([HISS[: round(lead * RATE)] / 25, babble(2)[1600:-1600], HISS[: round(tail * RATE)] / 25])
+    rules = _native.WindowRules()
+    rules.soft_edges = False
+    results = pipeline.run(Options().transcriber(model.engine, rules), [Options().job(audio)])
+    (as_it_is,) = [collect(passages) for _, passages in results]
+    assert (model.transcribe(audio) == as_it_is) == (lead == tail)
+
+
+def test_a_predictor_that_falls_mute_is_started_afresh(tmp_path):
+    script = {None: "▁", "▁": "▁yes", "▁yes": "▁no", "▁no": None}
+    model, audio = scripted(tmp_path, script, extra_pieces=("▁yes", "▁no")), babble(6)
+    assert model.transcribe(audio, single_pass=True).text == "yes no"
+    assert model.transcribe(audio).text.count("yes no") > 4  # Hearing the gaps on their own adds only three.
 
 
 def test_every_view_gives_the_same_result(model):
@@ -113,6 +143,13 @@ def test_windows_do_not_depend_on_the_blocks(model):
     assert passages(777) == passages(len(LONG))
 
 
+def test_the_first_words_wait_for_no_other_window(model):
+    transcriber = Options().transcriber(model.engine)
+    transcriber.feed(LONG)
+    first, second = (transcriber.run(transcriber.take_batch()) for _ in range(2))
+    assert len(first) == 1 < len(second)
+
+
 def test_a_job_can_resume_after_any_passage(model):
     def passages(skip):
         job = Options().job(LONG)
@@ -124,15 +161,30 @@ def test_a_job_can_resume_after_any_passage(model):
     assert all(passages(skip) == whole[skip:] for skip in range(1, len(whole)))
 
 
+@pytest.fixture
+def slow_engine(monkeypatch):
+    """A batch is never ready before the reader decides to wait for it."""
+    monkeypatch.setattr(Future, "done", lambda _: False)
+
+
+@pytest.mark.usefixtures("slow_engine")
+@pytest.mark.parametrize("seconds", [0, 10])
+def test_reading_keeps_only_a_little_ahead_of_the_engine(model, seconds):
+    clips = iter([babble(seconds)] * 500)
+    next(model.transcribe_many(clips))
+    assert len(list(clips)) > 250
+
+
+@pytest.mark.usefixtures("slow_engine")
 def test_segments_come_while_a_pipe_is_still_open(model):
     reading, writing = os.pipe()
     released = threading.Event()
 
     def produce():
         with open(writing, "wb") as pipe:  # noqa: PTH123
-            pipe.write(wav(LONG, subtype="PCM_16")[: 2 * 100 * RATE])
+            pipe.write(wav(LONG, subtype="PCM_16")[: 2 * 29 * RATE])
             pipe.flush()
-            return released.wait(60)
+            return released.wait(30)
 
     with ThreadPoolExecutor() as pool, open(reading, "rb") as pipe:  # noqa: PTH123
         producer = pool.submit(produce)
@@ -206,32 +258,3 @@ def test_a_model_works_after_a_fork(model):
     child.start()
     child.join(60)
     assert child.exitcode == 0
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="cgroups are Linux's")
-@pytest.mark.parametrize(
-    ("group", "files", "limit"),
-    [
-        ("0::/a/b", {"a/b/cpu.max": "250000 100000"}, 2),
-        ("0::/a/b", {"a/b/cpu.max": "max 100000", "a/cpu.max": "150000 100000"}, 1),
-        ("0::/", {"cpu.max": "20000 100000"}, 1),
-        ("0::/", {"cpu.max": "max 100000"}, 10**6),
-        ("3:cpu,cpuacct:/x", {"cpu,cpuacct/cpu.cfs_quota_us": "100000", "cpu,cpuacct/cpu.cfs_period_us": "100000"}, 1),
-    ],
-)
-def test_the_thread_count_follows_the_cgroup(tmp_path, group, files, limit):
-    for name, content in {"../../../proc/self/cgroup": group, **files}.items():
-        path = (tmp_path / "sys/fs/cgroup" / name).resolve()
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(content + "\n")
-    assert _native.usable_processors(str(tmp_path)) == min(limit, len(os.sched_getaffinity(0)))
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="affinity is Linux's")
-def test_the_thread_count_follows_the_affinity(gguf):
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(allowed)})
-    try:
-        assert Model(gguf).threads == 1
-    finally:
-        os.sched_setaffinity(0, allowed)

@@ -69,8 +69,9 @@ def test_half_a_hotword_earns_nothing(scripted):
     assert hear(hotwords=["brownie", "brow", "rown", "brown dog"]).text == "a brawn fox"
 
 
-def test_a_hotword_makes_no_words_of_noise(scripted):
-    hear = scripted([{"": 0.6, "o": 0.4}, {"": 0.6, "k": 0.4}])
+@pytest.mark.parametrize("noise", ["ok", "ok▁ok"])
+def test_a_hotword_makes_no_words_of_noise(scripted, noise):
+    hear = scripted([{"": 0.6, piece: 0.4} for piece in noise])
     assert hear(hotwords=["ok"]).text == hear(hotwords=["ok"], beam_size=4).text == ""
 
 
@@ -170,6 +171,15 @@ def test_a_beam_is_never_empty_where_greedy_is_not(scripted):
     assert scripted([{"": 0.9, "a": 0.1}])(beam_size=4).text == ""
 
 
+@pytest.mark.parametrize("head", ["tdt", "rnnt"])
+def test_nor_is_a_transducers_beam_that_finds_silence_likelier(gguf_of, head):
+    model = Model(gguf_of(Tiny(heads=(head,), blank_bias=4)), threads=1)
+    clips = [babble(1.5, seed) for seed in range(100)]
+    spoken = [clip for clip in clips if model.transcribe(clip).text]
+    assert len(spoken) > 10
+    assert all(result.text for result in model.transcribe_many(spoken, beam_size=2))
+
+
 @pytest.mark.parametrize("seconds", [3, 90])
 @pytest.mark.parametrize("single_pass", [False, True])
 def test_the_n_best_list(each, seconds, single_pass):
@@ -203,7 +213,8 @@ def test_a_language_keeps_to_its_alphabet(bilingual, beam_size):
     assert (free.language, bool(cyrillic.search(free.text))) == (None, True)
     polish = bilingual.transcribe(audio, language="pl", beam_size=beam_size)
     assert (polish.language, cyrillic.search(polish.text), "ö" in polish.text) == ("pl", None, False)
-    assert re.search(r"[\d,.?€]", polish.text)
+    assert re.search(r"\d", polish.text)
+    assert re.search("[,.?]", polish.text)
     assert not re.search("[a-zż]", bilingual.transcribe(audio, language="ru", beam_size=beam_size).text.lower())
     assert not cyrillic.search(str(bilingual.stream(language="pl").accept(audio[:99999])))
 

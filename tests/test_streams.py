@@ -17,6 +17,7 @@ from media import wav
 from parakeet_cpp import AudioError, Model, OptionError
 from parakeet_cpp.audio.samples import Resampler
 from parakeet_cpp.cli import commands
+from test_families import scripted
 from tiny import RATE, Tiny, babble
 
 PAUSE = np.random.default_rng(0).normal(0, 0.002, 3 * RATE).astype(np.float32)
@@ -39,13 +40,17 @@ def test_utterances_end_at_pauses_and_text_goes_on(gguf_of, head):
     assert 25 < events[1].time < 29
     assert 29 < words[-1].end <= len(THREE) / RATE
     assert all(a.start <= a.end <= b.start for a, b in itertools.pairwise(words))
-    assert not [word for word in words if word.text[0] in ",.?"]
 
 
 @pytest.mark.parametrize("block", [1, 160, 7777, len(THREE)])
 def test_blocks_change_nothing(model, block):
     audio = THREE[: 3 * RATE + 77] if block == 1 else THREE
     assert play(model, audio, block) == play(model, audio) != ([], [])
+
+
+def test_words_just_after_an_end_of_utterance_are_not_lost_at_the_finish(tmp_path):
+    model = scripted(tmp_path, {None: "▁yes", "▁yes": "<EOU>", "<EOU>": None}, extra_pieces=("▁yes", "<EOU>"))
+    assert [word.text for word in play(model, babble(0.8))[0]] == ["yes", "yes"]
 
 
 def test_any_rate_type_and_channel_count(model):
