@@ -14,6 +14,14 @@ constexpr double kShortestGap = 1.5;
 constexpr double kLeastSound = 0.6;
 constexpr float kSpeechDecibels = 12;  // Or less, where all of the speech is buried in noise.
 constexpr float kCredibleConfidence = 0.4F;
+// A wordless window is suspect if it is no longer than this, and this much of it stands out.
+constexpr double kLongestScrap = 8;
+constexpr double kLeastSoundInScrap = 0.25;
+
+int64_t amount_of_speech(const Window& window, int64_t begin, int64_t end) {
+  const float decibels = std::clamp(window.activity.contrast() / 2, Activity::kSoundDecibels, kSpeechDecibels);
+  return window.activity.amount(begin, end, decibels);
+}
 
 // A gap holds the edges of the words around it, which may come out again, whole or in part.
 bool is_echo(const Word& found, const Word& neighbour, int64_t tolerance) {
@@ -71,6 +79,7 @@ std::vector<Hearing> Listener::hear(const std::vector<Window>& windows, const st
     if (!decode_gaps_again(windows, encoded, hearings)) break;
   }
   if (depth < kDeepestRepair) hear_gaps_alone(windows, depth, hearings);
+  if (depth == 0) hear_scraps_framed(windows, hearings);
   return hearings;
 }
 
@@ -86,10 +95,9 @@ std::vector<Listener::Gap> Listener::suspect_gaps(const std::vector<Window>& win
   std::vector<Gap> gaps;
   for (size_t index = 0; index < windows.size(); ++index) {
     const Window& window = windows[index];
-    const float decibels = std::clamp(window.activity.contrast() / 2, Activity::kSoundDecibels, kSpeechDecibels);
     const auto consider = [&](int64_t begin, int64_t end) {
       if (window.start + end <= window.final_until) return;
-      if (end - begin >= shortest && window.activity.amount(begin, end, decibels) >= to_samples(engine_, kLeastSound)) {
+      if (end - begin >= shortest && amount_of_speech(window, begin, end) >= to_samples(engine_, kLeastSound)) {
         gaps.push_back({index, begin, end});
       }
     };
@@ -151,6 +159,24 @@ void Listener::hear_gaps_alone(const std::vector<Window>& windows, int depth, st
   for (size_t index = 0; index < gaps.size(); ++index) {
     insert_if_credible(found[index].words, engine_.model().frame_samples(), hearings[gaps[index].window]);
   }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion)
+void Listener::hear_scraps_framed(const std::vector<Window>& windows, std::vector<Hearing>& hearings) {
+  std::vector<size_t> scraps;
+  std::vector<Window> framed;
+  for (size_t index = 0; index < windows.size(); ++index) {
+    const Window& window = windows[index];
+    if (!hearings[index].words.empty() || window.will_grow || window.length > to_samples(engine_, kLongestScrap))
+      continue;
+    if (amount_of_speech(window, 0, window.length) < to_samples(engine_, kLeastSoundInScrap)) continue;
+    scraps.push_back(index);
+    framed.push_back(framed_in_hiss(engine_, window));
+  }
+  if (scraps.empty()) return;
+  const std::vector<Hearing> found = hear(framed, kDeepestRepair);
+  for (size_t index = 0; index < scraps.size(); ++index)
+    insert_if_credible(found[index].words, 0, hearings[scraps[index]]);
 }
 
 }  // namespace parakeet

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <random>
 
 namespace parakeet {
 namespace {
@@ -14,6 +15,8 @@ constexpr double kShortPause = 0.12;     // A cut that has this much quiet near 
 constexpr double kShortestSound = 0.16;  // A click is shorter, and a word longer.
 constexpr double kAbruptEdge = 0.1;
 constexpr double kQuietMoment = 0.08;
+constexpr double kHissLead = 1;
+constexpr double kHissTail = 0.3;
 
 constexpr float kQuietestLevel = -30;
 constexpr float kLoudestLevel = 0;
@@ -22,6 +25,8 @@ constexpr int kTailMoments = 3;
 constexpr double kQuietDecibels = -20;
 
 bool is_sound(float sample) { return sample != 0; }
+
+float heard_level(const Window& window) { return std::clamp(window.activity.level(), kQuietestLevel, kLoudestLevel); }
 
 // Given audio that begins or breaks off in mid-speech, the model tends to say nothing at all, or to invent an ending.
 // So such edges are extended with the window's own quietest moment, played back and forth.
@@ -71,13 +76,30 @@ Window make_window(const Engine& engine, const WindowRules& rules, Clip clip, in
   window.length = end - first;
   if (rules.soft_edges) soften_edges(engine, window);
   // Features are normalised, so the level matters only where the guard in their logarithm buries quiet speech.
-  const float level = window.activity.level();
-  const float change = std::clamp(level, kQuietestLevel, kLoudestLevel) - level;
+  const float change = heard_level(window) - window.activity.level();
   if (change != 0) {
     const float gain = std::pow(10.0F, change / 20);
     for (float& sample : window.samples) sample *= gain;
   }
   return window;
+}
+
+Window framed_in_hiss(const Engine& engine, const Window& window) {
+  Window framed = window;
+  framed.lead = to_samples(engine, kHissLead);
+  framed.samples.resize(framed.lead + window.length + to_samples(engine, kHissTail));
+  // The standard fixes this generator's values, but not those of its distributions.
+  std::minstd_rand random;
+  const double width = std::sqrt(12 * std::pow(10, (heard_level(window) + kQuietDecibels) / 10));
+  for (float& sample : framed.samples) {
+    sample = static_cast<float>(width * (static_cast<double>(random()) / std::minstd_rand::max() - 0.5));
+  }
+  const auto fade = static_cast<float>(to_samples(engine, kAbruptEdge));
+  for (int64_t at = 0; at < window.length; ++at) {
+    const float ramp = std::min(1.0F, static_cast<float>(std::min(at, window.length - 1 - at)) / fade);
+    framed.samples[framed.lead + at] += ramp * ramp * window.samples[window.lead + at];
+  }
+  return framed;
 }
 
 void WindowPlanner::feed(Clip block) {

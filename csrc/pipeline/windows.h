@@ -27,6 +27,7 @@ struct Window {
   int64_t cut = 0;  // Where the next window's share begins. Samples beyond it are overlap.
   int64_t next_start = 0;
   int64_t final_until = 0;  // In a stream, gaps before here are past repair.
+  bool will_grow = false;   // In a stream, it is heard again with more audio.
   Activity activity;
   bool ends_recording = false;
   bool muted = false;  // Heard only so that the next one can be joined to it.
@@ -41,6 +42,10 @@ int64_t to_samples(const Engine& engine, double seconds);
 // `known` is the whole clip's activity, if that is at hand.
 Window make_window(const Engine& engine, const WindowRules& rules, Clip clip, int64_t start,
                    const Activity* known = nullptr);
+
+// A copy that fades in and out of a steady hiss. The model takes that for a whole utterance, where it may have passed
+// over the same sound as a scrap of another.
+Window framed_in_hiss(const Engine& engine, const Window& window);
 
 // Its windows depend on the audio alone, not on the blocks in which it arrives.
 class WindowPlanner {

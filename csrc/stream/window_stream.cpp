@@ -78,6 +78,7 @@ void WindowStream::hear(bool is_whole) {
   std::vector<Window> windows = {make_window(engine_, kRules, audio(start_, now_), start_)};
   Window& window = windows.front();
   window.final_until = std::max(committed_until(), whole_until_);
+  window.will_grow = !is_whole;
   Words words = new_words(windows);
   // There will be no later hearing to settle a doubt, so one from scratch does.
   if (is_whole && end_of_agreement(words) != words.end()) {
