@@ -41,6 +41,10 @@ def worker_for(transcriber: _native.Transcriber) -> Iterator[ThreadPoolExecutor]
     """Provide the thread for the engine's work. Waiting for it can be interrupted, and leaving cancels it."""
     with ThreadPoolExecutor(1, "parakeet") as worker:
         try:
+            worker.submit(int)
+        except RuntimeError as error:
+            raise OutOfMemoryError(f"{error}: there is no memory for its stack, or there are too many") from error
+        try:
             yield worker
         finally:
             transcriber.cancel()

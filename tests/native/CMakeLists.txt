@@ -1,8 +1,9 @@
-foreach(name products_test driver)
+foreach(name products_test seams_test driver)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE parakeet_engine)
 endforeach()
 add_test(NAME products COMMAND products_test)
+add_test(NAME seams COMMAND seams_test)
 
 if(PARAKEET_LIBRARY)
   add_executable(capi_test capi_test.c)
