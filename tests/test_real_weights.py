@@ -67,6 +67,18 @@ def test_loud_hiss_costs_no_more_words_than_in_a_single_pass(real, decibels):
     assert default.errors <= single.errors < default.words / 2
 
 
+def test_short_pieces_from_mid_speech_give_words(real):
+    pieces = [SPEECH[first : first + 2 * RATE] for first in range(RATE, 6 * RATE, RATE // 3)]
+    assert [number for number, result in enumerate(real.transcribe_many(pieces)) if len(result.words) < 2] == []
+
+
+def test_knocks_are_not_words(real):
+    knocks = [noise(0.5, 0.3) * np.exp(-rate * np.arange(RATE // 2) / RATE) for rate in (4, 7, 10, 15, 25)]
+    clips = [np.tile(np.convolve(knock, np.hanning(30) / 4) + noise(0.5 + 29 / RATE, 0.001), 2) for knock in knocks]
+    assert any(result.text for result in real.transcribe_many(clips, single_pass=True))
+    assert [result.text for result in real.transcribe_many(clips)] == [""] * len(clips)
+
+
 def test_times_an_hour_in_at_44_khz(real):
     samples = soxr.resample(SPEECH, RATE, 44100)
     late = real.transcribe(wav(np.pad(samples, (round(3600.037 * 44100), 0)), 44100, "PCM_16"))

@@ -14,7 +14,7 @@ constexpr double kShortestGap = 1.5;
 constexpr double kLeastSound = 0.6;
 constexpr float kSpeechDecibels = 12;  // Or less, where all of the speech is buried in noise.
 constexpr float kCredibleConfidence = 0.4F;
-// A wordless window is suspect if it is no longer than this, and this much of it stands out.
+// A scrap is a window no longer than this. It has one doubtful word, or none although this much of it stands out.
 constexpr double kLongestScrap = 8;
 constexpr double kLeastSoundInScrap = 0.25;
 
@@ -161,22 +161,37 @@ void Listener::hear_gaps_alone(const std::vector<Window>& windows, int depth, st
   }
 }
 
+bool Listener::is_scrap(const Window& window, const Words& words) const {
+  if (window.will_grow || window.length > to_samples(engine_, kLongestScrap)) return false;
+  if (words.empty()) return amount_of_speech(window, 0, window.length) >= to_samples(engine_, kLeastSoundInScrap);
+  return words.size() == 1 && words.front().confidence() < kCredibleConfidence;
+}
+
+// A knock on its own tends to come out as "Yeah." Framed, it gives nothing, while speech nearly always gives words.
 // NOLINTNEXTLINE(misc-no-recursion)
 void Listener::hear_scraps_framed(const std::vector<Window>& windows, std::vector<Hearing>& hearings) {
-  std::vector<size_t> scraps;
-  std::vector<Window> framed;
+  // A beam takes the greedy search's whole verdict instead, so that it is never empty where that is not.
+  const bool is_greedy = settings_.search.beam_size == 1;
+  std::vector<Hearing*> scraps;
+  std::vector<Window> again;
   for (size_t index = 0; index < windows.size(); ++index) {
-    const Window& window = windows[index];
-    if (!hearings[index].words.empty() || window.will_grow || window.length > to_samples(engine_, kLongestScrap))
-      continue;
-    if (amount_of_speech(window, 0, window.length) < to_samples(engine_, kLeastSoundInScrap)) continue;
-    scraps.push_back(index);
-    framed.push_back(framed_in_hiss(engine_, window));
+    if (!is_scrap(windows[index], hearings[index].words)) continue;
+    scraps.push_back(&hearings[index]);
+    again.push_back(is_greedy ? framed_in_hiss(engine_, windows[index]) : windows[index]);
   }
   if (scraps.empty()) return;
-  const std::vector<Hearing> found = hear(framed, kDeepestRepair);
-  for (size_t index = 0; index < scraps.size(); ++index)
-    insert_if_credible(found[index].words, 0, hearings[scraps[index]]);
+  Settings greedy = settings_;
+  greedy.search.beam_size = 1;
+  const std::vector<Hearing> found =
+      Listener(engine_, call_, greedy, rules_).hear(again, is_greedy ? kDeepestRepair : 0);
+  for (size_t index = 0; index < scraps.size(); ++index) {
+    Hearing& hearing = *scraps[index];
+    if (hearing.words.empty()) {
+      insert_if_credible(found[index].words, 0, hearing);
+    } else if (found[index].words.empty()) {
+      hearing = found[index];
+    }
+  }
 }
 
 }  // namespace parakeet

@@ -40,6 +40,7 @@ class Listener {
   bool decode_gaps_again(const std::vector<Window>& windows, const std::vector<Frames>& encoded,
                          std::vector<Hearing>& hearings);
   void hear_gaps_alone(const std::vector<Window>& windows, int depth, std::vector<Hearing>& hearings);
+  bool is_scrap(const Window& window, const Words& words) const;
   void hear_scraps_framed(const std::vector<Window>& windows, std::vector<Hearing>& hearings);
 
   const Engine& engine_;
