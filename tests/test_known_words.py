@@ -1,9 +1,14 @@
 """No word is lost, doubled, invented or misplaced, on audio whose words and times are known."""
 
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import soxr
 
+from media import wav
 from parakeet_cpp import Model
 from parakeet_cpp.convert import convert
 from test_streams import play
@@ -129,3 +134,23 @@ def test_a_stream_goes_on_after_each_question_and_starts_none_with_its_mark(list
     words, events = play(listener, np.concatenate(late))
     assert [text.rstrip("?") for text in texts(words)] == FIRST + SECOND + FIRST
     assert [event.type for event in events] == ["eou"] * 3
+
+
+def test_segments_come_while_a_pipe_is_still_open(listener):
+    audio = np.concatenate([say(FIRST), room(1.5), say(sentence(200))])
+    reading, writing = os.pipe()
+    released = threading.Event()
+
+    def produce():
+        with open(writing, "wb") as pipe:  # noqa: PTH123
+            pipe.write(wav(audio, subtype="PCM_16")[: 2 * 29 * RATE])
+            pipe.flush()
+            return released.wait(30)
+
+    with ThreadPoolExecutor() as pool, open(reading, "rb") as pipe:  # noqa: PTH123
+        producer = pool.submit(produce)
+        segments = listener.iter_segments(pipe)
+        assert texts(next(segments).words) == FIRST
+        released.set()
+        pipe.read()
+        assert producer.result()

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +75,15 @@ def test_weights_that_do_not_fit_are_an_error(gguf_of):
     """
     path = gguf_of(Tiny(width=256, hidden=1280))
     assert output_of(program, path).decode().startswith(f"{path}: ")
+
+
+def test_no_room_for_a_thread_is_an_error(model, monkeypatch):
+    def refuse(_):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    with pytest.raises(OutOfMemoryError, match="no memory for its stack"):
+        model.transcribe(babble(3))
 
 
 def test_memory_that_runs_out_is_an_error_and_the_model_survives(gguf_of):

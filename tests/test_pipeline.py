@@ -2,7 +2,6 @@
 
 import itertools
 import multiprocessing
-import os
 import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -176,25 +175,6 @@ def test_reading_keeps_only_a_little_ahead_of_the_engine(model, seconds):
 
 
 @pytest.mark.usefixtures("slow_engine")
-def test_segments_come_while_a_pipe_is_still_open(model):
-    reading, writing = os.pipe()
-    released = threading.Event()
-
-    def produce():
-        with open(writing, "wb") as pipe:  # noqa: PTH123
-            pipe.write(wav(LONG, subtype="PCM_16")[: 2 * 29 * RATE])
-            pipe.flush()
-            return released.wait(30)
-
-    with ThreadPoolExecutor() as pool, open(reading, "rb") as pipe:  # noqa: PTH123
-        producer = pool.submit(produce)
-        segments = model.iter_segments(pipe)
-        assert next(segments).start < 5
-        released.set()
-        pipe.read()
-        assert producer.result()
-
-
 def test_progress_rises_to_the_total(model):
     calls = []
     model.transcribe(wav(LONG), progress=lambda *values: calls.append(values))

@@ -230,12 +230,12 @@ def test_the_spellings_of_a_language(bilingual):
 
 def test_the_flags(gguf, model, tmp_path):
     (tmp_path / "a.wav").write_bytes(wav(babble(60)))
-    (tmp_path / "names.txt").write_text("DOG:30\n")
+    (tmp_path / "NAMES.TXT").write_text("DOG:30\n")
     flags = [
         "--hotwords",
         "Fox:20,Qué",
         "--hotwords",
-        str(tmp_path / "names.txt"),
+        str(tmp_path / "NAMES.TXT"),
         "--beam-size",
         "3",
         "--language",

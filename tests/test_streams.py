@@ -108,7 +108,7 @@ def test_a_finished_stream_takes_no_more(model):
             misuse()
 
 
-@pytest.mark.parametrize("block", [np.array([0, np.nan]), b"\0\0", None, np.zeros((2, 2, 2))])
+@pytest.mark.parametrize("block", [np.array([0, np.nan]), np.array([0, 1e30]), b"\0\0", None, np.zeros((2, 2, 2))])
 def test_a_bad_block_leaves_the_stream_whole(model, block):
     stream = model.stream(8000)
     with pytest.raises(AudioError):

@@ -54,7 +54,7 @@ constexpr int8_t kInt4Levels[16] = {-70, -53, -41, -32, -24, -17, -10, -3, 3, 10
 static_assert(kBundle * kInt4Levels[15] * kInt4Levels[15] <= kLargestBundleNorm * kLargestBundleNorm);
 constexpr int kDeepestInt4 = 4 * kDepthBlock;  // A whole panel must fit in the scratch memory, unpacked.
 
-// Rotated weights in strips, then a float scale per output, then each output's int32 sum. Padding is zero.
+// Rotated weights in strips, then a float scale per output, then each output's int32 sum. Spare outputs are zero.
 // In kInt4 two steps share their 64 bytes: the first has the low halves.
 struct RotatedLayout {
   PARAKEET_INLINE RotatedLayout(WeightFormat format, int outputs, int inputs)

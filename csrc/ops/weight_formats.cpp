@@ -12,7 +12,8 @@ namespace parakeet {
 namespace {
 
 constexpr float kInt4Deviation = 25.6F;  // That of the distribution which kInt4Levels are best for.
-constexpr float kRoundingNorm = 1.5F;    // More than rounding can add to a bundle's.
+constexpr float kDither = 1.0F / 64;
+constexpr float kRoundingNorm = 1.5F;  // More than rounding can add to a bundle's.
 
 // One output's weights within the strips.
 class Column {
@@ -75,7 +76,9 @@ void encode_rotated(WeightFormat format, const float* weights, int outputs, int 
   std::vector<float> row(layout.depth);
   std::vector<uint8_t> codes(layout.depth);
   for (size_t output = 0; output < static_cast<size_t>(outputs); ++output) {
-    std::fill(std::copy_n(weights + output * inputs, inputs, row.begin()), row.end(), 0.0F);
+    std::copy_n(weights + output * inputs, inputs, row.begin());
+    // The padding meets only zeros. Zeros in it would rotate to repeated values, whose rounding errors add up.
+    for (size_t i = inputs; i < row.size(); ++i) row[i] = row[i % inputs] * kDither;
     kernels.rotate(row.data(), static_cast<int>(row.size()), false);
     // Weights and inputs are both rotated without normalising, and the scale makes up for the two.
     const float scale =
