@@ -63,9 +63,10 @@ def path(tmp_path):
     return tmp_path / "é.wav"
 
 
-def cli(*arguments, stdin=None, status=0):
+def cli(*arguments, stdin=None, status=0, warning=b""):
     result = subprocess.run([BUILD / "parakeet-cli", *arguments], input=stdin, capture_output=True, check=False)
     assert result.returncode == status, result.stderr
+    assert status or result.stderr == warning
     return (result.stderr if status else result.stdout).decode(errors="replace")
 
 
@@ -228,6 +229,12 @@ def test_wav_files_read_as_in_python(gguf_of, data):
     gguf = gguf_of(Tiny())
     document = json.loads(cli("transcribe", "--model", gguf, "--input", "-", "--json", stdin=data))
     assert document["words"] == words_of(Model(gguf).transcribe(data).words) != []
+
+
+def test_a_cut_off_wav_gives_what_is_there_and_a_warning(gguf):
+    arguments, data = ("transcribe", "--model", gguf, "--input", "-"), wav(babble(4))
+    whole = cli(*arguments, stdin=wav(babble(4)[: 3 * RATE]))
+    assert cli(*arguments, stdin=data[: -4 * RATE], warning=b"warning: - is cut off\n") == whole != "\n"
 
 
 @pytest.mark.parametrize("rate", [22050, 44100, 48000, 47999])

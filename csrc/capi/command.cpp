@@ -98,7 +98,7 @@ void transcribe(const Flags& flags) {
   const std::unique_ptr<Engine> engine =
       load_engine(required(flags, "--model"), has("--threads") ? std::optional(flags.at("--threads")) : std::nullopt);
   const Request request = make_request(*engine, decoder, has("--lang") ? flags.at("--lang").c_str() : nullptr);
-  const Recording recording = wav_recording(*engine, input);
+  const Recording recording = wav_recording(*engine, input, &std::cerr);
   const Words words =
       has("--stream") ? play(*engine, request, recording) : std::move(recognise(*engine, request, {recording}).front());
   if (has("--json")) {

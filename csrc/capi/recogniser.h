@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <iosfwd>
 
 #include "pipeline/transcriber.h"
 
@@ -10,8 +11,8 @@ namespace parakeet {
 // Gives each block of a recording, at the model's rate, to its argument.
 using Recording = std::function<void(const std::function<void(Clip)>&)>;
 
-// "-" is stdin.
-Recording wav_recording(const Engine& engine, const std::string& path);
+// "-" is stdin. `warnings` is told if the file is cut off.
+Recording wav_recording(const Engine& engine, const std::string& path, std::ostream* warnings = nullptr);
 Clip checked_clip(const float* samples, int count);
 Recording pcm_recording(const Engine& engine, Clip clip, int rate);
 

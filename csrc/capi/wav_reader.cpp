@@ -118,4 +118,7 @@ Clip WavReader::read() {
   return {mixed_.data(), static_cast<int64_t>(mixed_.size())};
 }
 
+// What is left of an unknown size is still enormous.
+bool WavReader::is_cut_off() const { return remaining_ > kMiscountedBytes && remaining_ < UINT64_MAX / 2; }
+
 }  // namespace parakeet

@@ -15,6 +15,8 @@ class WavReader {
   int64_t rate() const { return rate_; }
   // The channels mixed. Empty at the end, and valid until the next call.
   Clip read();
+  // At the end: whether the header promised more.
+  bool is_cut_off() const;
 
  private:
   // The number of bytes that there were.

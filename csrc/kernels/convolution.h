@@ -12,23 +12,34 @@ inline void gate(const float* row, int channels, float* output) {
   });
 }
 
-inline void convolve_time(const DepthwiseFilter& filter, const float* rows, size_t stride, float* output) {
-  constexpr int kChains = 4;  // One sum alone would wait for each multiply-add.
+// Several sums at a time, because one alone would wait for each multiply-add.
+template <int kFrames>
+PARAKEET_INLINE void convolve_frames(const DepthwiseFilter& filter, const FilteredRows& rows, float* output) {
+  constexpr int kChains = kFrames == 1 ? 4 : 2;
   const size_t channels = filter.channels;
   const auto convolve = [=](int first, auto vectors, auto lanes) PARAKEET_INLINE_LAMBDA {
     constexpr int kVectors = decltype(vectors)::value;
-    Floats sums[kVectors];
+    Floats sums[kVectors][kFrames];
     PARAKEET_UNROLL
-    for (int v = 0; v < kVectors; ++v) sums[v] = lanes.read(filter.bias + first + v * kLanes);
+    for (int v = 0; v < kVectors; ++v) {
+      PARAKEET_UNROLL
+      for (Floats& sum : sums[v]) sum = lanes.read(filter.bias + first + v * kLanes);
+    }
     for (int tap = 0; tap < filter.taps; ++tap) {
       PARAKEET_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        const int i = first + v * kLanes;
-        sums[v] = fma(lanes.read(rows + tap * stride + i), lanes.read(filter.weights + tap * channels + i), sums[v]);
+        const Floats weights = lanes.read(filter.weights + tap * channels + first + v * kLanes);
+        const float* inputs = rows.data + tap * rows.tap_stride + first + v * kLanes;
+        PARAKEET_UNROLL
+        for (int f = 0; f < kFrames; ++f)
+          sums[v][f] = fma(lanes.read(inputs + f * rows.frame_stride), weights, sums[v][f]);
       }
     }
     PARAKEET_UNROLL
-    for (int v = 0; v < kVectors; ++v) lanes.write(output + first + v * kLanes, sums[v]);
+    for (int v = 0; v < kVectors; ++v) {
+      PARAKEET_UNROLL
+      for (int f = 0; f < kFrames; ++f) lanes.write(output + f * channels + first + v * kLanes, sums[v][f]);
+    }
   };
   int done = 0;
   for (; done + kChains * kLanes <= filter.channels; done += kChains * kLanes) {
@@ -36,6 +47,10 @@ inline void convolve_time(const DepthwiseFilter& filter, const float* rows, size
   }
   sweep(filter.channels - done,
         [=](int i, auto lanes) { convolve(done + i, std::integral_constant<int, 1>{}, lanes); });
+}
+
+inline void convolve_time(const DepthwiseFilter& filter, const FilteredRows& rows, float* output) {
+  rows.frames == 1 ? convolve_frames<1>(filter, rows, output) : convolve_frames<kFilteredFrames>(filter, rows, output);
 }
 
 inline void apply_silu(float* values, int count) {

@@ -9,23 +9,9 @@
 namespace parakeet::PARAKEET_ISA {
 
 extern const Kernels kKernels = {
-    PARAKEET_ISA_NAME,
-    prepare_row,
-    multiply_panel,
-    layer_norm,
-    rotate,
-    pack_positions,
-    attend,
-    gate,
-    convolve_time,
-    apply_silu,
-    convolve_3x3<false>,
-    convolve_3x3<true>,
-    log_mel,
-    lstm_cell,
-    choose,
-    find_leaders,
-    multiply_row,
+    PARAKEET_ISA_NAME,  prepared_stride, prepare_row, multiply_panel, layer_norm,   rotate,
+    pack_positions,     attend,          gate,        convolve_time,  apply_silu,   convolve_3x3<false>,
+    convolve_3x3<true>, log_mel,         lstm_cell,   choose,         find_leaders, multiply_row,
 };
 
 }  // namespace parakeet::PARAKEET_ISA

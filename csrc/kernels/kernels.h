@@ -103,6 +103,15 @@ struct DepthwiseFilter {
   int taps;
 };
 
+// The inputs of one output frame, or of kFilteredFrames, which share each reading of the weights.
+constexpr int kFilteredFrames = 6;
+struct FilteredRows {
+  const float* data;
+  size_t tap_stride;
+  int frames = 1;
+  size_t frame_stride = 0;
+};
+
 struct MelFilter {
   int first_bin;
   int bins;
@@ -132,6 +141,8 @@ struct Choice {
 struct Kernels {
   const char* name;
 
+  // The bytes from one prepared row to the next.
+  size_t (*prepared_stride)(const Matrix& matrix);
   // Puts one row, normalised first if `norm` is given, into the form that `matrix` multiplies with.
   void (*prepare_row)(const Matrix& matrix, const float* row, const Norm* norm, uint8_t* prepared, float* scratch);
   void (*multiply_panel)(const PanelProduct& product, float* scratch);
@@ -145,8 +156,7 @@ struct Kernels {
 
   // The first half of a row times the sigmoid of the second.
   void (*gate)(const float* row, int channels, float* output);
-  // The filter over `taps` rows that lie `stride` apart.
-  void (*convolve_time)(const DepthwiseFilter& filter, const float* rows, size_t stride, float* output);
+  void (*convolve_time)(const DepthwiseFilter& filter, const FilteredRows& rows, float* output);
   void (*apply_silu)(float* values, int count);
   // One output row [bin][channel] of a 3x3 filter with stride 2. `rows` are [bin][channel] too, and start with their
   // padding. The stem's rows have a single channel, and its output is rectified.

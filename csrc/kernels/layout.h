@@ -76,27 +76,13 @@ struct RotatedLayout {
 // What a weight format multiplies with.
 enum class InputFormat : uint8_t {
   kFloat,
-  kRotated,  // Rotated int8 values, then one scale, then room for what overflow.h adds.
+  kRotated,  // Rotated int8 values, then one scale, then whatever overflow.h adds.
   kGrouped,  // int8 values, then a scale per group, then the sum of each group's values.
 };
 
 PARAKEET_INLINE InputFormat input_format(WeightFormat format) {
   if (format == WeightFormat::kF32 || format == WeightFormat::kF16) return InputFormat::kFloat;
   return format == WeightFormat::kInt8 || format == WeightFormat::kInt4 ? InputFormat::kRotated : InputFormat::kGrouped;
-}
-
-PARAKEET_INLINE int most_overflows(int depth) { return depth / 8; }
-
-// The distance between prepared input rows: an odd number of cache lines, so that rows fall into different sets.
-PARAKEET_INLINE size_t prepared_stride(const Matrix& matrix) {
-  const size_t inputs = matrix.inputs;
-  size_t bytes = inputs * sizeof(float);
-  if (input_format(matrix.format) == InputFormat::kRotated) {
-    const int depth = round_up(matrix.inputs, kRotationBlock);
-    bytes = depth + (2 + depth / (2 * kBundle) + size_t{2} * most_overflows(depth)) * sizeof(int32_t);
-  }
-  if (input_format(matrix.format) == InputFormat::kGrouped) bytes = inputs + inputs / kInputGroup * 2 * sizeof(float);
-  return (divide_up(bytes, 64) | 1) * 64;
 }
 
 }  // namespace parakeet

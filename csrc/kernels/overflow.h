@@ -26,6 +26,10 @@ struct Overflow {
 PARAKEET_INLINE int count_offset(int depth) { return depth + static_cast<int>(sizeof(float)); }
 PARAKEET_INLINE int starts_offset(int depth) { return count_offset(depth) + static_cast<int>(sizeof(int32_t)); }
 PARAKEET_INLINE int list_offset(int depth) { return starts_offset(depth) + depth / kBundle * 2; }
+PARAKEET_INLINE int most_overflows(int depth) { return depth / 8; }
+PARAKEET_INLINE size_t rotated_row_bytes(int depth) {
+  return list_offset(depth) + most_overflows(depth) * sizeof(Overflow);
+}
 
 // Gives each pair's lane the sum over its bundle.
 PARAKEET_INLINE __m128i over_bundles(__m128i pairs) {
@@ -136,6 +140,7 @@ PARAKEET_INLINE void bundled_tile(const uint8_t* inputs, size_t stride, int dept
 #else
 
 constexpr int kRotatedTileRows = kInt8TileRows;
+PARAKEET_INLINE size_t rotated_row_bytes(int depth) { return depth + sizeof(float); }
 
 #endif
 

@@ -4,6 +4,7 @@
 #include "kernels/block_formats.h"
 #include "kernels/kernels.h"
 #include "kernels/overflow.h"
+#include "kernels/rows.h"
 #include "kernels/simd/math.h"
 
 namespace parakeet::PARAKEET_ISA {

@@ -125,6 +125,16 @@ inline void prepare_grouped(const float* row, int width, uint8_t* prepared) {
   }
 }
 
+// An odd number of cache lines, so that rows fall into different sets.
+inline size_t prepared_stride(const Matrix& matrix) {
+  const size_t inputs = matrix.inputs;
+  size_t bytes = inputs * sizeof(float);
+  if (input_format(matrix.format) == InputFormat::kRotated)
+    bytes = rotated_row_bytes(round_up(matrix.inputs, kRotationBlock));
+  if (input_format(matrix.format) == InputFormat::kGrouped) bytes = inputs + inputs / kInputGroup * 2 * sizeof(float);
+  return (divide_up(bytes, 64) | 1) * 64;
+}
+
 inline void prepare_row(const Matrix& matrix, const float* row, const Norm* norm, uint8_t* prepared, float* scratch) {
   if (norm) {
     layer_norm(row, matrix.inputs, *norm, scratch);

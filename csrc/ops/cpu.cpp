@@ -18,7 +18,7 @@ class BlockProduct {
         prepared_(prepared),
         output_(output),
         residual_(residual),
-        stride_(prepared_stride(linear.matrices.front())) {}
+        stride_(kernels.prepared_stride(linear.matrices.front())) {}
 
   int panels() const {
     int count = 0;
@@ -57,14 +57,16 @@ size_t task_floats(const Linear& linear, int rows) {
   return std::max(prepare_scratch_floats(linear.inputs()), product_scratch_floats(rows));
 }
 
-size_t prepared_bytes(const Linear& linear, int rows) { return prepared_stride(linear.matrices.front()) * rows; }
+size_t prepared_bytes(const Kernels& kernels, const Linear& linear, int rows) {
+  return kernels.prepared_stride(linear.matrices.front()) * rows;
+}
 
 }  // namespace
 
 void Cpu::linear(const Linear& linear, const float* input, int rows, float* output, const float* residual) {
   for_blocks(rows, kRowBlock, [&](size_t first, int count) {
     const size_t offset = first * linear.outputs();
-    const BlockProduct product(kernels_, linear, prepared_.reserve<uint8_t>(prepared_bytes(linear, count)),
+    const BlockProduct product(kernels_, linear, prepared_.reserve<uint8_t>(prepared_bytes(kernels_, linear, count)),
                                output + offset, residual ? residual + offset : nullptr);
     const size_t floats = task_floats(linear, count);
     {
@@ -87,8 +89,8 @@ void Cpu::linear(const Linear& linear, const float* input, int rows, float* outp
   });
 }
 
-size_t Cpu::serial_linear_floats(const Linear& linear, int rows) {
-  return task_floats(linear, rows) + prepared_bytes(linear, rows) / sizeof(float);
+size_t Cpu::serial_linear_floats(const Linear& linear, int rows) const {
+  return task_floats(linear, rows) + prepared_bytes(kernels_, linear, rows) / sizeof(float);
 }
 
 void Cpu::serial_linear(const Linear& linear, const float* input, int rows, float* output, float* scratch) const {

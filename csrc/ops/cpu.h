@@ -46,7 +46,7 @@ class Cpu {
   void linear(const Linear& linear, const float* input, int rows, float* output, const float* residual = nullptr);
 
   // The same within one task, with scratch memory of the given size.
-  static size_t serial_linear_floats(const Linear& linear, int rows);
+  size_t serial_linear_floats(const Linear& linear, int rows) const;
   void serial_linear(const Linear& linear, const float* input, int rows, float* output, float* scratch) const;
 
  private:

@@ -238,7 +238,7 @@ class FusedOps final : public Ops {
       }
       if (const int ready = row - filter.taps + 1; ready >= 0) {
         float* target = output + (tile.sequence_row + tile.first + ready) * channels;
-        kernels.convolve_time(filter, gated + ready * channels, channels, target);
+        kernels.convolve_time(filter, {gated + ready * channels, channels}, target);
         if (convolution.norm.gain) kernels.layer_norm(target, filter.channels, convolution.norm, target);
         kernels.apply_silu(target, filter.channels);
       }
@@ -249,14 +249,17 @@ class FusedOps final : public Ops {
   void filter_tile(const TimeFilter& whole, int stride, const Stretch& tile, const float* rows, int length,
                    float* output) {
     const size_t channels = whole.filter.channels;
-    for (int frame = tile.first; frame < tile.first + tile.count; ++frame) {
+    for (int frame = tile.first, end = tile.first + tile.count, count = 0; frame < end; frame += count) {
       const int start = frame * stride - whole.filter.taps / 2 * whole.dilation;
       const int first_tap = divide_up(std::max(0, -start), whole.dilation);
       DepthwiseFilter part = whole.filter;
       part.weights += first_tap * channels;
       part.taps = std::min(part.taps, divide_up(length - start, whole.dilation)) - first_tap;
-      cpu_.kernels().convolve_time(part, rows + (start + first_tap * whole.dilation) * channels,
-                                   whole.dilation * channels, output + (tile.sequence_row + frame) * channels);
+      const int last_row = start + (kFilteredFrames - 1) * stride + (whole.filter.taps - 1) * whole.dilation;
+      count = start >= 0 && last_row < length && frame + kFilteredFrames <= end ? kFilteredFrames : 1;
+      const float* first = rows + (start + first_tap * whole.dilation) * channels;
+      cpu_.kernels().convolve_time(part, {first, whole.dilation * channels, count, stride * channels},
+                                   output + (tile.sequence_row + frame) * channels);
     }
   }
 

@@ -27,7 +27,7 @@ class RowPyramid {
     }
     size_t linear_floats = 0;
     for (const Subsampler::Stage& stage : subsampler.stages) {
-      linear_floats = std::max(linear_floats, Cpu::serial_linear_floats(stage.pointwise, levels_[2].bins));
+      linear_floats = std::max(linear_floats, cpu.serial_linear_floats(stage.pointwise, levels_[2].bins));
     }
     rings_ = cpu.scratch(thread, floats + levels_[1].row_floats + linear_floats);
     filtered_ = rings_ + floats;
