@@ -9,7 +9,8 @@ import soxr
 
 from media import Pipe, encoded, wav
 from parakeet_cpp import AudioError, AudioWarning, MissingFileError, ParakeetError
-from parakeet_cpp.audio import Recording
+from parakeet_cpp.audio import Recording, containers
+from parakeet_cpp.audio.reader import Reader
 from tiny import RATE, babble
 
 AUDIO = babble(9)
@@ -134,6 +135,7 @@ def test_a_format_that_changes_midway(parts):
         ("aac", {}),
         ("ac3", {"mpegts_start_pid": "300"}),
         ("mp2", {"mpegts_pmt_start_pid": "400"}),
+        ("mp2", {"mpegts_transport_stream_id": "2", "mpegts_service_id": "2", "mpegts_start_pid": "300"}),
         ("mp2", {"mpegts_m2ts_mode": "1"}),
     ],
 )
@@ -143,6 +145,15 @@ def test_a_transport_stream_whose_sound_moves_to_another_stream_and_back(codec, 
     samples = read(usual + other + usual)
     assert len(samples) / RATE == pytest.approx(27, abs=0.3)
     assert min(part.std() for part in np.array_split(samples, 3)) > 0.8 * AUDIO.std()
+
+
+@pytest.mark.filterwarnings("ignore::parakeet_cpp.AudioWarning")
+def test_transport_streams_that_begin_in_mid_packet_are_split_but_a_damaged_table_splits_none():
+    first, second = (encoded(AUDIO, "mpegts", "ac3", 32000, mpegts_start_pid=pid) for pid in ("200", "300"))
+    assert len(read((first + second)[100:])) / RATE == pytest.approx(18, abs=0.3)
+    damaged = bytearray(first)
+    damaged[first.rindex(b"\x81\xe0\xc8")] ^= 1  # The codec, before the stream's packet id.
+    assert containers.links(Reader(io.BytesIO(damaged))) == [containers.Link(len(first))]
 
 
 def test_a_layout_that_changes_midway():

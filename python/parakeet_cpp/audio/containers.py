@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from parakeet_cpp.audio import transport
 from parakeet_cpp.audio.reader import Reader
 
 # Writers that cannot go back leave a size near 2**31 or 2**32.
@@ -13,11 +14,8 @@ _LONGEST_HEADER = 1 << 20
 _OGG_HEADER_BYTES = 27
 _OGG_BEGINS, _OGG_ENDS = 2, 4
 _FLAC_START = re.compile(b"fLaC[\\x00\\x80]\\x00\\x00\\x22")  # The magic, and the header of the first block.
-_TS_PACKET_BYTES = 188
-_TS_START = re.compile(rb"\x47.{187}\x47|.{4}\x47.{191}\x47", re.DOTALL)  # M2TS puts a time before each packet.
-# A packet that starts the table of programmes or of a programme's streams: its id, the table's length and its body.
-_TS_TABLE = re.compile(rb"\x47([\x40-\x5f].)[\x10-\x1f]\x00[\x00\x02]\xb0(.)(?=(.{180}))", re.DOTALL)
 _SCANNED_BYTES = 1 << 20
+_LONGEST_MATCH = 256
 MISCOUNTED_BYTES = 64
 
 
@@ -65,12 +63,14 @@ def unfinished_samples(reader: Reader, slack: int) -> int | None:
 
 def links(reader: Reader) -> list[Link]:
     """Find the parts of a file that each need a decoder of their own. A format that is never split has none."""
-    head = reader.head(2 * _TS_PACKET_BYTES)
+    head = reader.head(transport.HEAD_BYTES)
     if head.startswith(b"OggS"):
         return list(_ogg_links(reader))
     if head.startswith(b"fLaC"):
         return _links_from((position for position, _ in _scan(reader, _FLAC_START) if position), reader)
-    return _links_from(_table_changes(reader), reader) if _TS_START.match(head) else []
+    if transport.PACKETS.search(head):
+        return _links_from(transport.changes(_scan(reader, transport.TABLE)), reader)
+    return []
 
 
 def _ogg_links(reader: Reader) -> Iterator[Link]:
@@ -89,21 +89,10 @@ def _ogg_links(reader: Reader) -> Iterator[Link]:
     yield Link(size - start, position > size or not flags & _OGG_ENDS)
 
 
-def _table_changes(reader: Reader) -> Iterator[int]:
-    """FFmpeg would go on with the streams and codecs that it saw first."""
-    tables: dict[tuple[bytes, bytes], bytes] = {}
-    for position, match in _scan(reader, _TS_TABLE):
-        # A body has a number, a version, entries and a checksum.
-        name, entries = (match[1], match[3][:2]), match[3][3 : match[2][0] - 4]
-        if tables.setdefault(name, entries) != entries:
-            tables = {name: entries}
-            yield position
-
-
 def _scan(reader: Reader, pattern: re.Pattern[bytes]) -> Iterator[tuple[int, re.Match[bytes]]]:
     for position in range(0, reader.size or 0, _SCANNED_BYTES):
         reader.seek(position)
-        for match in pattern.finditer(reader.read(_SCANNED_BYTES + _TS_PACKET_BYTES)):
+        for match in pattern.finditer(reader.read(_SCANNED_BYTES + _LONGEST_MATCH)):
             if match.start() < _SCANNED_BYTES:
                 yield position + match.start(), match
 

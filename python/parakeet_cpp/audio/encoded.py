@@ -50,7 +50,7 @@ def _chain(reader: Reader, findings: Findings) -> Generator[Block]:
     if not links:
         yield from _stream(reader, findings)
         return
-    shift = 0
+    shift = failures = 0
     for size, is_cut_off in links:
         reader.narrow(shift, size)
         shift = size
@@ -58,7 +58,7 @@ def _chain(reader: Reader, findings: Findings) -> Generator[Block]:
         try:
             yield from _stream(reader, link)
         except AudioError:
-            if link is findings:
+            if (failures := failures + 1) == len(links):
                 raise
             link.damage = DAMAGED
         findings.damage = link.damage or (CUT_OFF if is_cut_off else findings.damage)
