@@ -33,7 +33,7 @@ def rewritten(source, target, keys=(), tensors=(), architecture="parakeet"):
 FAULTS = {
     "architecture is 'llama'": {"keys": {"parakeet.arch": None}, "architecture": "llama"},
     "another project's GGUF layout": {"keys": {"parakeet.arch": None}},
-    "version 2 needs a newer": {"keys": {"parakeet.format_version": 2}},
+    "version 3 needs a newer": {"keys": {"parakeet.format_version": 3}},
     "d_model is str, not u32": {"keys": {"parakeet.encoder.d_model": "32"}},
     "d_model is missing": {"keys": {"parakeet.encoder.d_model": None}},
     "n_heads is 0, outside": {"keys": {"parakeet.encoder.n_heads": 0}},
@@ -145,3 +145,10 @@ def test_an_unknown_kernel_set(gguf, monkeypatch):
     monkeypatch.setenv("PARAKEET_ISA", "mmx")
     with pytest.raises(OptionError, match=r"'mmx', but this processor runs only: .*portable"):
         Model(gguf)
+
+
+def test_int4_with_other_levels_is_refused(gguf_of, tmp_path):
+    key = b"parakeet.format_version\4\0\0\0"
+    (tmp_path / "old.gguf").write_bytes(gguf_of(Tiny(), "int4").read_bytes().replace(key + b"\2", key + b"\1"))
+    with pytest.raises(ModelError, match="convert the model again"):
+        Model(tmp_path / "old.gguf")

@@ -57,6 +57,8 @@ PARAKEET_INLINE int worst_offender(__m128i values) {
 inline bool list_overflows(uint8_t* row, int depth) {
   auto* list = reinterpret_cast<Overflow*>(row + list_offset(depth));
   int32_t count = 0;
+  // A damaged model's NaN may fail at any scale, and its row is then used as it is.
+  __builtin_memset(row + count_offset(depth), 0, list_offset(depth) - count_offset(depth));
   for (int first = 0; first < depth; first += 2 * kBundle) {
     auto values = load<__m128i>(row + first);
     for (int input = worst_offender(values); input >= 0; input = worst_offender(values)) {

@@ -11,7 +11,7 @@
 namespace parakeet {
 
 // The newest layout that this code reads. Files without the key are parakeet.cpp's, which it reads too.
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;
 
 // A checked model file and the networks bound to it. It never changes, so any thread may use it.
 struct Model {

@@ -13,7 +13,7 @@ constexpr double kOppositeCorrelation = -0.5;
 
 void Mixer::judge(const float* samples, size_t frames) {
   for (size_t a = 0; a < channels_; ++a) {
-    for (size_t b = 0; b < channels_; ++b) {
+    for (size_t b = 0; b <= a; ++b) {
       double sum_a = 0;
       double sum_b = 0;
       double products = 0;

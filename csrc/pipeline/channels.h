@@ -1,6 +1,7 @@
 // From channels to mono. One that is wired the wrong way round is inverted, so that it does not cancel the others.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <vector>
 
@@ -20,7 +21,7 @@ class Mixer {
   void mix(const float* samples, size_t frames, float* mono) const;
 
  private:
-  double product(size_t a, size_t b) const { return products_[a * channels_ + b]; }
+  double product(size_t a, size_t b) const { return products_[std::max(a, b) * channels_ + std::min(a, b)]; }
 
   size_t channels_;
   std::vector<double> products_;

@@ -29,6 +29,13 @@ bool is_echo(const Word& found, const Word& neighbour, int64_t tolerance) {
   return touches && neighbour.folded().find(found.folded()) != std::u32string::npos;
 }
 
+// Noise that is heard on its own tends to come out as a doubtful word or two.
+bool is_credible(const Words& words) {
+  float total = 0;
+  for (const Word& word : words) total += word.confidence();
+  return total >= kCredibleConfidence * static_cast<float>(words.size() + 1);
+}
+
 bool insert_if_credible(Words found, int64_t tolerance, Hearing& hearing) {
   Words& words = hearing.words;
   if (found.empty()) return false;
@@ -37,10 +44,7 @@ bool insert_if_credible(Words found, int64_t tolerance, Hearing& hearing) {
   if (after != words.end() && is_echo(found.back(), *after, tolerance)) found.pop_back();
   if (after != words.begin() && !found.empty() && is_echo(found.front(), after[-1], tolerance))
     found.erase(found.begin());
-  // Noise that is heard on its own tends to come out as a doubtful word or two.
-  float total = 0;
-  for (const Word& word : found) total += word.confidence();
-  if (total < kCredibleConfidence * static_cast<float>(found.size() + 1)) return false;
+  if (!is_credible(found)) return false;
   words.insert(after, found.begin(), found.end());
   hearing.others.clear();
   return true;
@@ -185,12 +189,8 @@ void Listener::hear_scraps_framed(const std::vector<Window>& windows, std::vecto
   const std::vector<Hearing> found =
       Listener(engine_, call_, greedy, rules_).hear(again, is_greedy ? kDeepestRepair : 0);
   for (size_t index = 0; index < scraps.size(); ++index) {
-    Hearing& hearing = *scraps[index];
-    if (hearing.words.empty()) {
-      insert_if_credible(found[index].words, 0, hearing);
-    } else if (found[index].words.empty()) {
-      hearing = found[index];
-    }
+    const bool refutes = found[index].words.empty() && !scraps[index]->words.empty();
+    if (refutes || is_credible(found[index].words)) *scraps[index] = found[index];
   }
 }
 

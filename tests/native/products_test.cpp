@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <cstring>
 #include <random>
 
 #include "ops/cpu.h"
@@ -66,6 +67,26 @@ double relative_error(const Kernels& kernels, WeightFormat format, Shape shape, 
   return std::sqrt(error / size);
 }
 
+// A damaged model's NaN becomes its lowest byte, which no scale makes smaller. Earlier rows must leave no trace.
+bool survives_nan(const Kernels& kernels) {
+  constexpr uint32_t kLargeNan = 0x7FC0007F;
+  std::vector<float> values(256, 1);
+  std::vector<uint8_t> encoded(encoded_bytes(WeightFormat::kInt8, 1, 256).value_or(0));
+  encode_matrix(WeightFormat::kInt8, values.data(), 1, 256, encoded.data());
+  const Matrix matrix{WeightFormat::kInt8, 1, 256, encoded.data()};
+  std::memcpy(values.data(), &kLargeNan, sizeof kLargeNan);
+  std::vector<float> scratch(product_scratch_floats(1));
+  const auto output_after = [&](uint8_t leftover) {
+    std::vector<uint8_t> prepared(kernels.prepared_stride(matrix), leftover);
+    kernels.prepare_row(matrix, values.data(), nullptr, prepared.data(), scratch.data());
+    float output = 0;
+    kernels.multiply_panel({&matrix, 0, prepared.data(), 1, Activation::kNone, 1, nullptr, &output, 1}, scratch.data());
+    return output;
+  };
+  const float clean = output_after(0);
+  return std::isnan(clean) ? std::isnan(output_after(0x7F)) : clean == output_after(0x7F);
+}
+
 int count_failures(const Kernels& kernels, const FormatInfo& info) {
   int failures = 0;
   const auto check = [&](Shape shape, Values values, double limit) {
@@ -93,6 +114,7 @@ int main() {  // NOLINT(bugprone-exception-escape): an exception is a failure to
   int failures = 0;
   for (const parakeet::Kernels* kernels : parakeet::supported_kernels()) {
     const int before = failures;
+    failures += parakeet::survives_nan(*kernels) ? 0 : 1;
     for (const parakeet::FormatInfo& info : parakeet::kFormats) failures += parakeet::count_failures(*kernels, info);
     std::printf("%s: %s\n", kernels->name, failures == before ? "passed" : "FAILED");
   }

@@ -59,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     try:
         commands.main(arguments, "parakeet-cpp")
     except OSError as error:
-        culprit = "stdout" if _drop_unwritable_output() else error.filename
+        culprit = error.filename or (_drop_unwritable_output() and "stdout")
         complain("error", f"{culprit}: {error.strerror}" if culprit else error)
         sys.exit(1)
     finally:
