@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from itertools import repeat
 from numbers import Real
 from typing import TypeAlias
 
@@ -32,16 +31,17 @@ def weighted(hotwords: Hotwords) -> dict[str, float]:
         return read_hotwords(hotwords)
     if isinstance(hotwords, str) or not isinstance(hotwords, Iterable):
         hotwords = [hotwords] if hotwords else []
-    pairs = tuple(hotwords.items() if isinstance(hotwords, Mapping) else zip(hotwords, repeat(1.0)))
+    phrases = tuple(hotwords)
+    weights = tuple(hotwords.values()) if isinstance(hotwords, Mapping) else (1.0,) * len(phrases)
     try:
-        return dict(_remembered_cleaning(pairs))
+        return _remembered_cleaning(phrases, weights).copy()
     except TypeError:  # What cannot be hashed is no phrase, and this says so.
-        return _cleaned(pairs)
+        return _cleaned(phrases, weights)
 
 
-def _cleaned(pairs: tuple[tuple[object, object], ...]) -> dict[str, float]:
+def _cleaned(listed: tuple[object, ...], weights: tuple[object, ...]) -> dict[str, float]:
     phrases = {}
-    for phrase, weight in pairs:
+    for phrase, weight in zip(listed, weights, strict=True):
         if not isinstance(phrase, str) or not isinstance(weight, Real):
             raise OptionError(f"hotwords are strings, or a mapping of strings to numbers, not {phrase!r}: {weight!r}")
         if text := tidied(phrase):
@@ -49,9 +49,13 @@ def _cleaned(pairs: tuple[tuple[object, object], ...]) -> dict[str, float]:
     return phrases
 
 
-# Callers pass one long list with clip after clip.
+# Callers pass one long list with clip after clip. Two flat tuples are a far quicker key than one of pairs.
 _remembered_cleaning = lru_cache(_REMEMBERED_LISTS)(_cleaned)
-_remembered_automaton = lru_cache(_REMEMBERED_LISTS)(_native.Hotwords)
+
+
+@lru_cache(_REMEMBERED_LISTS)
+def _remembered_automaton(phrases: tuple[str, ...], weights: tuple[float, ...], characters: str) -> _native.Hotwords:
+    return _native.Hotwords(tuple(zip(phrases, weights, strict=True)), characters)
 
 
 def parse_hotwords(listed: str) -> dict[str, float]:
@@ -64,14 +68,14 @@ def _parse_line(line: str) -> dict[str, float]:
     line = line.strip().replace("\t", "|")
     phrase, separator, weight = (part.strip(" |") for part in line.rpartition("|" if "|" in line else ":"))
     if "|" not in line and not (separator and _NUMBER.fullmatch(weight) and not _TIME.search(line)):
-        return _cleaned(((line, 1),))
+        return _cleaned((line,), (1,))
     try:
         number = float(weight.replace(",", "."))
     except ValueError:
         raise OptionError(f"the weight of the hotword '{phrase}' is '{weight}', not a number") from None
     if not phrase:
         raise OptionError(f"the weight {weight} has no hotword before it")
-    return _cleaned(((phrase, number),))
+    return _cleaned((phrase,), (number,))
 
 
 def _parse_row(line: str) -> dict[str, float]:
@@ -100,7 +104,7 @@ def read_hotwords(path: str | os.PathLike[str]) -> dict[str, float]:
 
 def automaton(phrases: Mapping[str, float], engine: _native.Engine) -> _native.Hotwords:
     """Prepare weighted phrases for a model."""
-    return _remembered_automaton(tuple(phrases.items()), engine.characters)
+    return _remembered_automaton(tuple(phrases), tuple(phrases.values()), engine.characters)
 
 
 def spelling_warnings(unspellable: list[str]) -> list[str]:
