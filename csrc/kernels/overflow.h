@@ -63,6 +63,7 @@ inline bool list_overflows(uint8_t* row, int depth) {
     auto values = load<__m128i>(row + first);
     for (int input = worst_offender(values); input >= 0; input = worst_offender(values)) {
       if (count == most_overflows(depth)) return false;
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): it is a number.
       const auto value = static_cast<int16_t>(load<int8_t>(row + first + input));
       list[count++] = {first + input, {value, value}};
       const __m128i places = _mm_setr_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
