@@ -47,7 +47,8 @@ def test_a_long_recording_takes_no_more_than_a_short_one(gguf, tmp_path, kind):
         assert end > 60 * minutes - 5
         return kilobytes
 
-    assert peak(20) - peak(7) < 12_000  # The samples of 13 minutes are 25 MB as they are stored.
+    # Batches reach their full size only once reading gets ahead, so both recordings are long.
+    assert peak(43) - peak(30) < 12_000  # The samples of 13 minutes are 25 MB as they are stored.
 
 
 @pytest.mark.parametrize("family", ["tdt", "eou"])
