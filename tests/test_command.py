@@ -199,3 +199,9 @@ def test_the_model_commands(gguf):
     assert "a.nemo-" not in call("cache")
     figures = json.loads(call("bench", "-m", shutil.copy(gguf, "c.gguf"), "--runs", "1", "--json"))
     assert sum(figures["percent_by_stage"].values()) == pytest.approx(100, abs=1)
+
+
+def test_ray_says_which_python_it_needs(run, monkeypatch):
+    monkeypatch.setattr("sys.version_info", (3, 15, 0))
+    monkeypatch.setitem(sys.modules, "ray", None)
+    assert "use Python 3.14" in run(record("a.wav"), "--ray", "auto", status=1).stderr

@@ -145,10 +145,3 @@ def test_an_unknown_kernel_set(gguf, monkeypatch):
     monkeypatch.setenv("PARAKEET_ISA", "mmx")
     with pytest.raises(OptionError, match=r"'mmx', but this processor runs only: .*portable"):
         Model(gguf)
-
-
-def test_int4_with_other_levels_is_refused(gguf_of, tmp_path):
-    key = b"parakeet.format_version\4\0\0\0"
-    (tmp_path / "old.gguf").write_bytes(gguf_of(Tiny(), "int4").read_bytes().replace(key + b"\2", key + b"\1"))
-    with pytest.raises(ModelError, match="convert the model again"):
-        Model(tmp_path / "old.gguf")

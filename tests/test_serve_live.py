@@ -33,8 +33,7 @@ FINISH = json.dumps({"type": "finish"})
 def server(gguf):
     with serving(gguf, "--wyoming", "--max-streams", 2, "--max-hours", 60 / 3600, key=KEY) as served:
         yield served
-        # Python 3.10's last uvicorn logs this whenever a handshake is refused.
-        assert all("without completing handshake" in line for line in served.log.splitlines()[2:])
+        assert served.log.splitlines()[2:] == []
 
 
 def opened(server, query="", **options):

@@ -40,7 +40,7 @@ jobs:
       fail-fast: false
       matrix:
         label: [vulkan, cu13]
-        python: [cp310, cp311, cp312, cp313, cp314]
+        python: [cp314, cp315]
     runs-on: ubuntu-24.04
     env:
       CIBW_BUILD: ${{ matrix.python }}-manylinux_x86_64

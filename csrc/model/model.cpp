@@ -7,6 +7,8 @@
 namespace parakeet {
 namespace {
 
+constexpr int kFirstFormatVersion = 2;
+
 [[noreturn]] void refuse_foreign(const GgufFile& file) {
   const char* advice = "; convert the original checkpoint instead, with `parakeet-cpp convert`";
   if (file.has_key_under("stt.")) throw ModelError("it is in transcribe.cpp's GGUF layout", advice);
@@ -16,12 +18,10 @@ namespace {
   throw ModelError("it is in another project's GGUF layout, such as CrispASR's", advice);
 }
 
-int format_version(const GgufFile& file) { return file.integer("parakeet.format_version", 1, INT_MAX, 1); }
-
 FrontEnd identify_and_bind(const GgufFile& file) {
   if (!file.has_key("parakeet.arch")) refuse_foreign(file);
   if (file.flag("parakeet.ternary.present", false)) throw ModelError("ternary weights are not supported");
-  const int version = format_version(file);
+  const int version = file.integer("parakeet.format_version", kFirstFormatVersion, INT_MAX, kFirstFormatVersion);
   if (version > kFormatVersion) throw ModelError("its format version ", version, " needs a newer parakeet-cpp");
   return FrontEnd(file);
 }
@@ -41,9 +41,6 @@ Model::Model(const std::string& path)
       encoder(bind_encoder(file, front_end.mels())),
       vocabulary(read_vocabulary(file.texts("parakeet.tokenizer.pieces"))),
       characters(characters_of(vocabulary)) {
-  if (encoder->format() == WeightFormat::kInt4 && format_version(file) == 1) {
-    throw ModelError("int4 of format version 1 has other levels; delete the file, and convert the model again");
-  }
   const int size = file.integer("parakeet.vocab_size", 1, 1 << 20);
   if (vocabulary.size() != static_cast<size_t>(size)) {
     throw ModelError("the vocabulary has ", vocabulary.size(), " pieces, not ", size);

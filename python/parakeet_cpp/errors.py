@@ -1,12 +1,11 @@
 """What the package raises. Each error is also the built-in that fits it."""
 
 import errno
-import inspect
-import traceback
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import takewhile
+from pathlib import Path
 
 _LONGEST_CAUSE = 600
 
@@ -56,10 +55,8 @@ class HotwordWarning(UserWarning):
 
 
 def warn(warning: Warning) -> None:
-    """Give a warning at the line that called into the package. Only Python 3.12 has `skip_file_prefixes`."""
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(inspect.currentframe()))
-    own = list(takewhile(lambda module: module.partition(".")[0] == __package__, modules))
-    warnings.warn(warning, stacklevel=len(own) + 1)
+    """Give a warning at the line that called into the package."""
+    warnings.warn(warning, skip_file_prefixes=(f"{Path(__file__).parent}{os.sep}",))
 
 
 @contextmanager

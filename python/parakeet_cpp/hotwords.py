@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from numbers import Real
-from typing import TypeAlias
 
 from parakeet_cpp import _native
 from parakeet_cpp.errors import HotwordWarning, OptionError, TextError, blaming, warn
 from parakeet_cpp.textfiles import read_lines, tidied
 
-Hotwords: TypeAlias = "Iterable[str] | Mapping[str, float] | os.PathLike[str]"
+type Hotwords = Iterable[str] | Mapping[str, float] | os.PathLike[str]
 
 _NUMBER = re.compile(r"[-+]?[\d.,]+")
 _TIME = re.compile(r"\b\d{1,2}:\d\d$")  # The colon of "9:30" starts no weight.

@@ -4,7 +4,7 @@ import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, overload
+from typing import Literal, Unpack, overload
 
 from parakeet_cpp import _native, cache, pipeline
 from parakeet_cpp.audio import Audio, Recording
@@ -17,9 +17,6 @@ from parakeet_cpp.segments import segments_of
 from parakeet_cpp.sources import DEFAULT_MODEL, DEFAULT_QUANT, checked_quant, is_gguf, locate
 from parakeet_cpp.stream import Stream
 from parakeet_cpp.transcript import Transcript, collect
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 
 def device_in_force(device: str) -> str:
@@ -73,7 +70,7 @@ class Model:
                 f"{self.path} holds {self.quant}, not {quant}; `parakeet-cpp quantize` makes another type"
             )
 
-    def __reduce__(self) -> tuple[type["Model"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[type[Model], tuple[object, ...]]:
         return type(self), (self.source, *self._arguments)
 
     def __repr__(self) -> str:
@@ -104,7 +101,7 @@ class Model:
         """The C++ engine, for this package's own commands and benchmarks."""
         return self._engine
 
-    def transcribe(self, audio: Audio, sample_rate: int = 16000, **options: "Unpack[OptionsDict]") -> Transcript:
+    def transcribe(self, audio: Audio, sample_rate: int = 16000, **options: Unpack[OptionsDict]) -> Transcript:
         """Transcribe a path, an encoded file as bytes or a stream, or an array `[n]` or `[n, channels]`.
 
         `sample_rate` describes an array. `Options` lists the keywords. After Ctrl-C, the KeyboardInterrupt's
@@ -114,7 +111,7 @@ class Model:
             return collect(passages)
 
     def iter_segments(
-        self, audio: Audio, sample_rate: int = 16000, **options: "Unpack[OptionsDict]"
+        self, audio: Audio, sample_rate: int = 16000, **options: Unpack[OptionsDict]
     ) -> Iterator[Segment]:
         """Yield segments as they are recognised, keeping none of them."""
         with closing(self._passages(audio, Options(sample_rate, **options))) as passages:
@@ -127,7 +124,7 @@ class Model:
         sample_rate: int = ...,
         *,
         return_exceptions: Literal[False] = ...,
-        **options: "Unpack[OptionsDict]",
+        **options: Unpack[OptionsDict],
     ) -> Iterator[Transcript]: ...
 
     @overload
@@ -137,7 +134,7 @@ class Model:
         sample_rate: int = ...,
         *,
         return_exceptions: bool,
-        **options: "Unpack[OptionsDict]",
+        **options: Unpack[OptionsDict],
     ) -> Iterator[Transcript | ParakeetError]: ...
 
     def transcribe_many(
@@ -146,7 +143,7 @@ class Model:
         sample_rate: int = 16000,
         *,
         return_exceptions: bool = False,
-        **options: "Unpack[OptionsDict]",
+        **options: Unpack[OptionsDict],
     ) -> Iterator[Transcript | ParakeetError]:
         """Yield a transcript for each item, in order. Items are read ahead and recognised in batches.
 

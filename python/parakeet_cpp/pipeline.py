@@ -6,15 +6,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from parakeet_cpp import _native
 from parakeet_cpp.audio import Recording
 from parakeet_cpp.errors import OutOfMemoryError, ParakeetError, blaming
 from parakeet_cpp.results import Passage
 
-Progress = Callable[[float, float | None], object]
-AnyJob = TypeVar("AnyJob", bound="Job")
+type Progress = Callable[[float, float | None], object]
 
 
 @dataclass(eq=False)
@@ -50,7 +49,9 @@ def worker_for(transcriber: _native.Transcriber) -> Iterator[ThreadPoolExecutor]
             transcriber.cancel()
 
 
-def run(transcriber: _native.Transcriber, jobs: Iterable[AnyJob]) -> Generator[tuple[AnyJob, Iterator[Passage]]]:
+def run[AnyJob: Job](
+    transcriber: _native.Transcriber, jobs: Iterable[AnyJob]
+) -> Generator[tuple[AnyJob, Iterator[Passage]]]:
     """Yield each job with its passages, in order. A job's passages end by raising its error, if it has one."""
     with worker_for(transcriber) as worker, closing(_Pump(transcriber, worker).passages(jobs)) as stream:
         for first in stream:
@@ -79,7 +80,7 @@ class _Pump:
         self._running: Future[list[tuple[Any, ...]]] | None = None
         self._unfinished: deque[Any] = deque()
 
-    def passages(self, jobs: Iterable[AnyJob]) -> Generator[tuple[AnyJob, Passage]]:
+    def passages[AnyJob: Job](self, jobs: Iterable[AnyJob]) -> Generator[tuple[AnyJob, Passage]]:
         remaining = iter(jobs)
         while True:
             try:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 class Bar:
     """Does nothing where there is no terminal to draw on."""
 
-    def __init__(self, display: "Progress | None", title: str) -> None:
+    def __init__(self, display: Progress | None, title: str) -> None:
         self._display = display
         if display:
             self._task = display.add_task(title, total=None)

@@ -64,7 +64,7 @@ class Passage(NamedTuple):
     language: str = ""
     alternatives: Sequence[tuple[str, float]] = ()
 
-    def outline(self) -> "Passage":
+    def outline(self) -> Passage:
         """Leave out the timed parts."""
         return self._replace(word_rows=[], token_rows=[])
 

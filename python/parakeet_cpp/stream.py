@@ -14,7 +14,7 @@ from parakeet_cpp import _native
 from parakeet_cpp.audio.mixing import LiveMixer
 from parakeet_cpp.audio.samples import BLOCK_SECONDS, Floats, Resampler, checked_rate, frames_by_channels, scaled
 from parakeet_cpp.errors import AudioError, ParakeetError, blaming
-from parakeet_cpp.pipeline import AnyJob, Job
+from parakeet_cpp.pipeline import Job
 from parakeet_cpp.results import Event, Passage, Token, Word, as_dicts
 
 # Checked before the resampler remembers a block, with room for its overshoot.
@@ -99,7 +99,7 @@ class Stream:
         return update
 
 
-def play(
+def play[AnyJob: Job](
     engine: _native.Engine, open_stream: Callable[[], _native.Stream], jobs: Iterable[AnyJob]
 ) -> Generator[tuple[AnyJob, Iterator[Passage]]]:
     """Do what `pipeline.run` does, with a stream for each job."""

@@ -23,8 +23,6 @@ _HAVE_NO_CLOCK = {"aac", "ac3", "amr", "dts", "eac3", "loas", "mp3"}
 _DURATION_TOLERANCE = 0.5
 _CLOCK_JITTER = 0.2
 _LONGEST_GAP = 3600
-# PyAV 19, which needs Python 3.11, takes tags that are not UTF-8 without being told, and refuses to be told.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}  # noqa: PLR2004
 
 
 def _open(reader: Reader, *, to_the_end: bool) -> InputContainer:
@@ -32,7 +30,7 @@ def _open(reader: Reader, *, to_the_end: bool) -> InputContainer:
     if to_the_end and reader.head(4) != b"FORM":
         options["ignore_length"] = "1"
     try:
-        container: InputContainer = av.open(reader, "r", container_options=options, **_ANY_TAGS)
+        container: InputContainer = av.open(reader, "r", container_options=options)
     except av.FFmpegError as error:
         if isinstance(error, MemoryError):
             raise
@@ -99,16 +97,14 @@ def _stated_duration(container: InputContainer, stream: av.AudioStream) -> float
     return container.duration / av.time_base if container.duration and len(container.streams) == 1 else None
 
 
-def _packets(
-    container: InputContainer, streams: list[av.AudioStream], findings: Findings
-) -> Iterator["av.Packet[Any]"]:
+def _packets(container: InputContainer, streams: list[av.AudioStream], findings: Findings) -> Iterator[av.Packet[Any]]:
     try:
         yield from container.demux(tuple(streams))
     except av.FFmpegError:
         findings.damage = DAMAGED
 
 
-def _frames(stream: av.AudioStream, packets: Iterator["av.Packet[Any]"], findings: Findings) -> Iterator[av.AudioFrame]:
+def _frames(stream: av.AudioStream, packets: Iterator[av.Packet[Any]], findings: Findings) -> Iterator[av.AudioFrame]:
     for packet in packets:
         try:
             yield from stream.decode(packet) if packet.stream is stream else []

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Generator, Iterator
-from typing import BinaryIO, TypeAlias, cast
+from typing import BinaryIO, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from parakeet_cpp.audio.encoded import decode
 from parakeet_cpp.audio.samples import BLOCK_SECONDS, Block, Findings, Floats, checked_rate, frames_by_channels, to_mono
 from parakeet_cpp.errors import AudioError, AudioWarning, OptionError, warn
 
-Audio: TypeAlias = "str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | ArrayLike"
+type Audio = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | ArrayLike
 
 
 class Recording:

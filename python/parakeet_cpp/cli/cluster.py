@@ -3,15 +3,17 @@
 import logging
 import os
 import socket
+import sys
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 from parakeet_cpp import Model, __version__, _native, extras
 from parakeet_cpp.cli.jobs import Job, Recipe
 from parakeet_cpp.cli.worker import Setup
-from parakeet_cpp.errors import OptionError
+from parakeet_cpp.errors import MissingExtraError, OptionError
 from parakeet_cpp.model import device_in_force
 from parakeet_cpp.results import Passage
 
@@ -60,6 +62,10 @@ def connect(address: str, quant: str | None, device: str, threads: int | None) -
     """Join the cluster at `HOST:PORT` or `auto`. Leaving stops this command's workers."""
     for name, value in _IMPATIENCE.items():
         os.environ.setdefault(name, value)
+    if sys.version_info >= (3, 15) and not find_spec("ray"):
+        raise MissingExtraError(
+            "--ray needs Ray, which has no build for Python 3.15 yet; use Python 3.14, with the extra 'ray'"
+        )
     extras.require("ray", "ray")
     import ray
     from ray.exceptions import RayError

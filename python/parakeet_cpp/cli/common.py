@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -25,8 +25,6 @@ decoder_option = click.option(
 )
 language_option = click.option("--language", help="A code, a locale or a name.  [default: the model chooses]")
 
-Command = TypeVar("Command", bound=Callable[..., None])
-
 
 def complain(kind: str, message: object) -> None:
     """Print one line on stderr. Names of files may hold anything, so control characters are spelt out."""
@@ -34,7 +32,7 @@ def complain(kind: str, message: object) -> None:
     click.echo(f"{kind}: {text}", err=True)
 
 
-def engine_options(command: Command) -> Command:
+def engine_options[Command: Callable[..., None]](command: Command) -> Command:
     """Add the flags for `Model`'s arguments, apart from its source."""
     for option in (
         click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda[:N], vulkan[:N] or metal."),
@@ -45,7 +43,7 @@ def engine_options(command: Command) -> Command:
     return command
 
 
-def model_options(command: Command) -> Command:
+def model_options[Command: Callable[..., None]](command: Command) -> Command:
     """Add those and the source."""
     source = click.option("-m", "--model", "source", default=DEFAULT_MODEL, show_default=True, help=SOURCE_HELP)
     return source(engine_options(command))

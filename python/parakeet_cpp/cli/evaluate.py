@@ -64,7 +64,7 @@ def evaluate(*, dataset: str, sources: tuple[str, ...], worst: int, as_json: boo
         sys.exit(1)
 
 
-def _summary(report: "Report", worst: int) -> dict[str, Any]:
+def _summary(report: Report, worst: int) -> dict[str, Any]:
     from parakeet_cpp.evaluation.scoring import marked
 
     score = report.score

@@ -14,7 +14,6 @@ from parakeet_cpp.cli.outputs import Output, assign_outputs
 from parakeet_cpp.errors import blaming
 from parakeet_cpp.files import identity
 from parakeet_cpp.options import Options
-from parakeet_cpp.pipeline import AnyJob
 from parakeet_cpp.results import Passage
 from parakeet_cpp.stream import play
 
@@ -35,7 +34,9 @@ class Recipe(NamedTuple):
     is_live: bool
     chunk_ms: int | None
 
-    def run(self, model: Model, jobs: Iterable[AnyJob]) -> Generator[tuple[AnyJob, Iterator[Passage]]]:
+    def run[AnyJob: pipeline.Job](
+        self, model: Model, jobs: Iterable[AnyJob]
+    ) -> Generator[tuple[AnyJob, Iterator[Passage]]]:
         """Recognise jobs in this process."""
         if self.is_live:
             return play(model.engine, partial(self.options.stream, model.engine, self.chunk_ms), jobs)
@@ -48,7 +49,7 @@ class Recipe(NamedTuple):
         else:
             self.options.transcriber(model.engine)
 
-    def for_channel(self, channel: int) -> "Recipe":
+    def for_channel(self, channel: int) -> Recipe:
         """Take one channel instead of the mix."""
         return self._replace(options=replace(self.options, channel=channel))
 

@@ -88,7 +88,7 @@ def list_models() -> None:
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+        click.echo("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
 
 
 @click.command("cache")

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from parakeet_cpp.errors import ModelError, ParakeetError
 
-Setting: TypeAlias = bool | int | float | str | list[int] | list[str]
+type Setting = bool | int | float | str | list[int] | list[str]
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def parsing(what: str) -> Iterator[None]:
     try:
         with np.errstate(all="raise", under="ignore"):
             yield
-    except (ParakeetError, MemoryError):
+    except ParakeetError, MemoryError:
         raise
     except KeyError as error:
         raise ModelError(f"{what} lacks {error}") from error

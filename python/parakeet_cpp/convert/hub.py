@@ -22,7 +22,7 @@ def download(repository: str) -> Path:
         return _fetch(repository)
     except RepositoryNotFoundError as error:
         raise MissingFileError("no such file or folder, and no such model on the hub (or it needs a login)") from error
-    except (ParakeetError, MemoryError):
+    except ParakeetError, MemoryError:
         raise
     except Exception as error:  # The hub's client lets the errors of its HTTP library through.
         raise StorageError(f"the download failed: {error}") from error

@@ -73,7 +73,9 @@ def _folded(stored: dict[str, Tensor], modules: str, index: int, name: str) -> d
     )
 
     def scale() -> NDArray[np.float64]:
-        return np.asarray(gain.read(), np.float64) / np.sqrt(np.asarray(variance.read(), np.float64) + _NORM_EPSILON)
+        return np.asarray(
+            np.asarray(gain.read(), np.float64) / np.sqrt(np.asarray(variance.read(), np.float64) + _NORM_EPSILON)
+        )
 
     return {
         f"{name}.weight": Tensor(matrix.shape, lambda: matrix.read() * scale()[:, None, None]),

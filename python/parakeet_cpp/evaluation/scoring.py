@@ -25,7 +25,7 @@ class Score:
     character_errors: int = 0
     characters: int = 0
 
-    def __add__(self, other: "Score") -> "Score":
+    def __add__(self, other: Score) -> Score:
         return Score(
             self.errors + other.errors,
             self.words + other.words,
@@ -47,7 +47,8 @@ class Score:
 
 @cache
 def _normaliser(*, english: bool) -> Any:  # noqa: ANN401
-    return EnglishTextNormalizer() if english else BasicTextNormalizer()
+    # Without `compat`, the package adds rules of its own, and scores would not compare with published ones.
+    return EnglishTextNormalizer(compat="whisper") if english else BasicTextNormalizer()
 
 
 def normalise(text: str, language: str | None) -> str:

@@ -14,7 +14,7 @@ class Address(NamedTuple):
     port: int
 
     @classmethod
-    def of(cls, name: str, port: int) -> "Address":
+    def of(cls, name: str, port: int) -> Address:
         """Look a name up. Of several addresses, IPv4's comes first."""
         try:
             found = socket.getaddrinfo(name, port, type=socket.SOCK_STREAM)

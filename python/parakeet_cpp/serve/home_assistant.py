@@ -70,7 +70,7 @@ class Connection:
         with closing(self._writer), suppress(ConnectionError, EOFError, TimeoutError):
             try:
                 await self._converse()
-            except (ConnectionError, EOFError, TimeoutError):
+            except ConnectionError, EOFError, TimeoutError:
                 raise
             except Exception as error:  # noqa: BLE001
                 refusal = refusal_of(error)
@@ -142,7 +142,7 @@ class Connection:
         """Anything but an event ends the connection, so a web page's request gets nowhere."""
         try:
             event = await async_read_event(cast("asyncio.StreamReader", _BoundedReader(self._reader)))
-        except (AttributeError, KeyError, TypeError, RecursionError):
+        except AttributeError, KeyError, TypeError, RecursionError:
             event = None
         if event is None or not isinstance(event.data, dict):
             raise EOFError

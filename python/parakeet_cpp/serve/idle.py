@@ -6,10 +6,10 @@ uvicorn times out only the pause after an answer. Any byte stops that clock, and
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from typing import NoReturn, TypeAlias
+from typing import NoReturn
 
 # Each connection with a value that every request changes, since a request may come and go between two looks.
-Idlers: TypeAlias = Mapping[asyncio.WriteTransport, object]
+type Idlers = Mapping[asyncio.WriteTransport, object]
 
 MOST_IDLERS = 100
 _LOOK_SECONDS = 0.25

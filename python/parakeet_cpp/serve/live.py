@@ -48,7 +48,7 @@ async def converse(service: Service, socket: WebSocket) -> None:
             with service.streams.take():
                 query = _Query.model_validate({name: value for name, value in socket.query_params.items() if value})
                 last, code = await _Session(service, socket, query).run(), status.WS_1000_NORMAL_CLOSURE
-        except (WebSocketDisconnect, TimeoutError):
+        except WebSocketDisconnect, TimeoutError:
             raise
         except Exception as error:  # noqa: BLE001
             refusal = refusal_of(error)
@@ -74,7 +74,7 @@ class _Session:
         stream = Stream(engine, native, query.sample_rate)
         try:
             await self._listen(stream)
-        except (RefusalError, AudioError):  # The words so far are not lost.
+        except RefusalError, AudioError:  # The words so far are not lost.
             await self._tell(await service.step(stream.finish))
             raise
         await self._tell(await service.step(stream.finish))

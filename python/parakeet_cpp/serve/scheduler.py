@@ -11,7 +11,6 @@ from collections.abc import AsyncGenerator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import TypeVar
 
 from parakeet_cpp import _native
 from parakeet_cpp.audio import Recording
@@ -26,8 +25,6 @@ _CLIP_TURN_SECONDS = 80  # About the engine's largest batch on a CPU.
 _LONG_TURN_WORK = 0.5  # Seconds. A long recording's batches are smaller on a slow machine, so that clips wait little.
 _HELPERS = 4
 KEPT_OPTIONS = 8
-
-Result = TypeVar("Result")
 
 
 @dataclass(eq=False)
@@ -54,7 +51,7 @@ class Scheduler:
         # A new transcriber's batches start small, so those for recent options are kept.
         self._transcribers: deque[tuple[Options, _native.Transcriber]] = deque(maxlen=KEPT_OPTIONS)
 
-    async def aside(self, work: Callable[[], Result]) -> Result:
+    async def aside[Result](self, work: Callable[[], Result]) -> Result:
         """Do what would hold up the event loop."""
         return await asyncio.wrap_future(self._helpers.submit(work))
 

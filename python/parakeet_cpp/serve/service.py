@@ -18,7 +18,7 @@ from parakeet_cpp.options import Options
 from parakeet_cpp.results import Passage
 from parakeet_cpp.serve.limits import Limits, Places
 from parakeet_cpp.serve.refusals import RefusalError, invalid
-from parakeet_cpp.serve.scheduler import KEPT_OPTIONS, Result, Scheduler
+from parakeet_cpp.serve.scheduler import KEPT_OPTIONS, Scheduler
 from parakeet_cpp.transcript import collect
 
 MOST_HOTWORD_CHARACTERS = 1 << 18
@@ -53,14 +53,13 @@ class Service:
 
     async def transcribe(
         self,
-        spool: "SpooledTemporaryFile[bytes]",
+        spool: SpooledTemporaryFile[bytes],
         options: Options,
         tell: Callable[[Passage], Awaitable[None]] | None = None,
     ) -> tuple[Transcript, list[str]]:
         """Return the transcript of an encoded file, and warnings for the client. `tell` gets each passage."""
         transcriber = await self.scheduler.aside(lambda: options.transcriber(self.model.engine))
-        file = cast("BinaryIO", spool._file)  # noqa: SLF001 (Before Python 3.11, the wrapper looks like a pipe.)
-        recording, heard = options.job(file).recording, []
+        recording, heard = options.job(cast("BinaryIO", spool)).recording, []
         async with aclosing(self.scheduler.passages(recording, options, transcriber)) as passages:
             async for passage in passages:
                 heard.append(passage)
@@ -69,7 +68,7 @@ class Service:
         transcript = await self.scheduler.aside(lambda: collect(heard))
         return transcript, [*filter(None, [recording.findings.damage]), *spelling_warnings(transcriber.unspellable)]
 
-    async def step(self, work: Callable[[], Result]) -> Result:
+    async def step[Result](self, work: Callable[[], Result]) -> Result:
         """Do a step of a live stream, in turn with those of the others."""
         return await asyncio.wrap_future(self._live.submit(work))
 

@@ -75,7 +75,7 @@ class Transcriptions:
                 else:
                     await refusal_of(error).response()(scope, receive, send)
 
-    async def _answer(self, request: Request, form: FormData, events: "_Events", send: Send) -> None:
+    async def _answer(self, request: Request, form: FormData, events: _Events, send: Send) -> None:
         service, upload, fields = self._service, form.get("file"), _fields_of(form)
         if not isinstance(upload, UploadFile):
             raise invalid("file: send the audio itself, as a file in a multipart/form-data body", "file")
