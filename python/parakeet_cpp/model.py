@@ -1,5 +1,6 @@
 """The public entry point."""
 
+import io
 import os
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
@@ -7,11 +8,12 @@ from pathlib import Path
 from typing import Literal, Unpack, overload
 
 from parakeet_cpp import _native, cache, pipeline
+from parakeet_cpp.arguments import check_flag, check_type, whole
 from parakeet_cpp.audio import Audio, Recording
 from parakeet_cpp.audio.samples import Floats
 from parakeet_cpp.errors import OptionError, ParakeetError, blaming
 from parakeet_cpp.hotwords import Hotwords
-from parakeet_cpp.options import Options, OptionsDict, whole
+from parakeet_cpp.options import Options, OptionsDict
 from parakeet_cpp.results import Passage, Segment
 from parakeet_cpp.segments import segments_of
 from parakeet_cpp.sources import DEFAULT_MODEL, DEFAULT_QUANT, checked_quant, is_gguf, locate
@@ -52,6 +54,7 @@ class Model:
         device: str = "auto",
         threads: int | None = None,
     ) -> None:
+        check_type("device", device, str, "a string, such as 'auto' or 'cpu'")
         threads = None if threads is None else whole("threads", threads)
         if threads is not None and not 1 <= threads <= _native.MOST_THREADS:
             raise OptionError(f"threads is {threads}, outside 1 to {_native.MOST_THREADS}")
@@ -107,15 +110,15 @@ class Model:
         `sample_rate` describes an array. `Options` lists the keywords. After Ctrl-C, the KeyboardInterrupt's
         `transcript` attribute holds what was finished.
         """
-        with closing(self._passages(audio, Options(sample_rate, **options))) as passages:
+        settings = Options.from_keywords("Model.transcribe", sample_rate, options)
+        with closing(self._passages(audio, settings)) as passages:
             return collect(passages)
 
     def iter_segments(
         self, audio: Audio, sample_rate: int = 16000, **options: Unpack[OptionsDict]
     ) -> Iterator[Segment]:
         """Yield segments as they are recognised, keeping none of them."""
-        with closing(self._passages(audio, Options(sample_rate, **options))) as passages:
-            yield from segments_of(passages)
+        return self._segments(audio, Options.from_keywords("Model.iter_segments", sample_rate, options))
 
     @overload
     def transcribe_many(
@@ -149,17 +152,13 @@ class Model:
 
         With `return_exceptions`, an item that cannot be read yields its error instead of raising it.
         """
-        if isinstance(items, str | bytes | os.PathLike):
-            raise OptionError("transcribe_many takes several recordings; for one, use transcribe")
-        settings = Options(sample_rate, **options)
-        with closing(pipeline.run(settings.transcriber(self._engine), map(settings.job, items))) as results:
-            for job, passages in results:
-                try:
-                    yield collect(passages)
-                except ParakeetError as error:
-                    if not return_exceptions or error is not job.error:
-                        raise
-                    yield error
+        if isinstance(items, str | bytes | bytearray | memoryview | os.PathLike | io.IOBase):
+            raise OptionError("transcribe_many takes several recordings as its items; for one, use transcribe")
+        if not hasattr(items, "__getitem__"):  # A data set may be iterable by its indices alone.
+            check_type("items", items, Iterable, "a list or another iterable of recordings")
+        check_flag("return_exceptions", return_exceptions)
+        settings = Options.from_keywords("Model.transcribe_many", sample_rate, options)
+        return self._transcripts(items, settings, return_exceptions=return_exceptions)
 
     def stream(
         self,
@@ -171,7 +170,7 @@ class Model:
         decoder: str | None = None,
     ) -> Stream:
         """Open a live stream. `chunk_ms` is the audio of one step: less is sooner, and more is cheaper."""
-        options = Options(language=language, hotwords=hotwords, decoder=decoder)
+        options = Options(sample_rate, language=language, hotwords=hotwords, decoder=decoder)
         return Stream(self._engine, options.stream(self._engine, chunk_ms), sample_rate)
 
     def align(  # noqa: PLR0913
@@ -203,11 +202,28 @@ class Model:
         attention_context: int | None = None,
     ) -> Floats:
         """Return the encoder's output for the whole audio in a single pass, as float32 `[frames, d_model]`."""
-        transcriber = Options(attention_context=attention_context).transcriber(self._engine)
-        recording = Recording(audio, sample_rate, channel)
+        options = Options(sample_rate, channel, attention_context=attention_context)
+        transcriber = options.transcriber(self._engine)
+        recording = Recording(audio, options.sample_rate, options.channel)
         with blaming(recording.name), pipeline.worker_for(transcriber) as worker:
             samples = recording.read_whole(transcriber.sample_rate)
             return worker.submit(transcriber.embed, samples).result()
+
+    def _segments(self, audio: Audio, options: Options) -> Generator[Segment]:
+        with closing(self._passages(audio, options)) as passages:
+            yield from segments_of(passages)
+
+    def _transcripts(
+        self, items: Iterable[Audio], options: Options, *, return_exceptions: bool
+    ) -> Generator[Transcript | ParakeetError]:
+        with closing(pipeline.run(options.transcriber(self._engine), map(options.job, items))) as results:
+            for job, passages in results:
+                try:
+                    yield collect(passages)
+                except ParakeetError as error:
+                    if not return_exceptions or error is not job.error:
+                        raise
+                    yield error
 
     def _passages(self, audio: Audio, options: Options) -> Generator[Passage]:
         with closing(pipeline.run(options.transcriber(self._engine), [options.job(audio)])) as results:

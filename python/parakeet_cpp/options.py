@@ -1,17 +1,18 @@
 """The keywords that every way of transcribing takes."""
 
 import os
-from dataclasses import dataclass
-from numbers import Real
-from typing import TypedDict, cast
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from numbers import Integral, Real
+from typing import Self, TypedDict, cast
 
 from parakeet_cpp import _native
+from parakeet_cpp.arguments import LARGEST_NUMBER, check_flag, check_type, whole
 from parakeet_cpp.audio import Audio, Recording
 from parakeet_cpp.errors import OptionError
 from parakeet_cpp.hotwords import Hotwords, automaton, warn_of_unspellable, weighted
 from parakeet_cpp.pipeline import Job, Progress
-
-_LARGEST_NUMBER = 2**30
 
 
 class OptionsDict(TypedDict, total=False):
@@ -54,7 +55,27 @@ class Options:
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
+        check_type("sample_rate", self.sample_rate, Real, "a number")
+        check_type("language", self.language, str | None, "a string or None")
+        check_type("decoder", self.decoder, str | None, "a string or None")
+        check_type("attention_context", self.attention_context, Integral | None, "a whole number of frames or None")
+        check_flag("single_pass", self.single_pass)
+        if self.progress is not None:
+            check_type("progress", self.progress, cast("type", Callable), "a function or None")
+        if self.channel is not None:
+            object.__setattr__(self, "channel", whole("channel", self.channel))
+        object.__setattr__(self, "beam_size", whole("beam_size", self.beam_size))
         object.__setattr__(self, "hotwords", weighted(self.hotwords))
+
+    @classmethod
+    def from_keywords(cls, method: str, sample_rate: int, keywords: OptionsDict) -> Self:
+        """Take a method's `**options`, and refuse an unknown one as Python would in that method's name."""
+        for keyword in keywords:
+            if keyword not in OptionsDict.__optional_keys__:
+                similar = get_close_matches(keyword, [field.name for field in fields(cls)], 1)
+                hint = f". Did you mean {similar[0]!r}?" if similar else ""
+                raise TypeError(f"{method}() got an unexpected keyword argument {keyword!r}{hint}")
+        return cls(sample_rate, **keywords)
 
     def context(self) -> int | None:
         """Return the attention context in force."""
@@ -63,7 +84,7 @@ class Options:
             name, value = "PARAKEET_ATT_CONTEXT", os.environ.get("PARAKEET_ATT_CONTEXT", "").strip()
         if value and not (value.isdecimal() and int(value) > 0):
             raise OptionError(f"{name} is {value}, but must be a whole number of frames, at least 1")
-        return min(int(value), _LARGEST_NUMBER) if value else None
+        return min(int(value), LARGEST_NUMBER) if value else None
 
     def transcriber(self, engine: _native.Engine, rules: _native.WindowRules | None = None) -> _native.Transcriber:
         """Start a pipeline with these options."""
@@ -86,13 +107,6 @@ class Options:
         return Job(Recording(audio, self.sample_rate, self.channel), progress=self.progress)
 
     def _request(self, engine: _native.Engine) -> _native.Request:
-        decoder, language = (str(name or "").encode(errors="replace").strip() for name in (self.decoder, self.language))
+        decoder, language = ((name or "").encode(errors="replace").strip() for name in (self.decoder, self.language))
         phrases = automaton(cast("dict[str, float]", self.hotwords), engine)
-        return _native.Request(decoder.lower(), language, phrases, whole("beam_size", self.beam_size), self.context())
-
-
-def whole(name: str, value: float) -> int:
-    """Return what C++ can take, which checks the range."""
-    if not (isinstance(value, Real) and abs(value) < _LARGEST_NUMBER and value == int(value)):
-        raise OptionError(f"{name} is {value!r}, but must be a small whole number")
-    return int(value)
+        return _native.Request(decoder.lower(), language, phrases, self.beam_size, self.context())

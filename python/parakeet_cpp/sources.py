@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from parakeet_cpp import _native
+from parakeet_cpp.arguments import check_type
 from parakeet_cpp.catalogue import repository_named
 from parakeet_cpp.errors import MissingFileError, OptionError, blaming
 
@@ -17,6 +18,7 @@ _HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 def checked_quant(quant: str) -> str:
     """Return a weight type's name in our spelling."""
+    check_type("quant", quant, str, f"one of: {', '.join(QUANTS)}")
     if quant.lower() not in QUANTS:
         raise OptionError(f"there is no weight type '{quant}'; choose from: {', '.join(QUANTS)}")
     return quant.lower()
@@ -24,6 +26,7 @@ def checked_quant(quant: str) -> str:
 
 def locate(source: str | os.PathLike[str]) -> Path | str:
     """Return an existing path, or a hub id."""
+    check_type("source", source, str | os.PathLike, "a model's name, a hub id or a path")
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's own fails on a name such as ~old.gguf.)
     with blaming(path):
         if path.exists() and os.fspath(source):

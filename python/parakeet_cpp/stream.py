@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from parakeet_cpp import _native
 from parakeet_cpp.audio.mixing import LiveMixer
-from parakeet_cpp.audio.samples import BLOCK_SECONDS, Floats, Resampler, checked_rate, frames_by_channels, scaled
+from parakeet_cpp.audio.samples import BLOCK_SECONDS, Floats, Resampler, checked_rate, frames_by_channels
+from parakeet_cpp.audio.scaling import LiveScaler
 from parakeet_cpp.errors import AudioError, ParakeetError, blaming
 from parakeet_cpp.pipeline import Job
 from parakeet_cpp.results import Event, Passage, Token, Word, as_dicts
@@ -52,6 +53,7 @@ class Stream:
         self._native = native
         rate = checked_rate(sample_rate)
         self._block_frames = BLOCK_SECONDS * rate
+        self._scaler = LiveScaler()
         self._mixer = LiveMixer(rate)
         self._resampler = Resampler(rate, engine.sample_rate)
         self._lock = threading.Lock()
@@ -59,7 +61,7 @@ class Stream:
         self._undelivered: list[tuple[Any, ...]] = []
 
     def accept(self, block: ArrayLike) -> Update:
-        """Take the next samples, `[n]` or `[n, channels]`. Integers are scaled by their type's range."""
+        """Take the next samples, `[n]` or `[n, channels]`. A list of integers is taken as 16-bit, if they fit."""
         if isinstance(block, bytes | bytearray | str):
             raise AudioError("a stream takes arrays; for raw 16-bit samples, pass numpy.frombuffer(data, '<i2')")
         samples = frames_by_channels(block)
@@ -76,13 +78,14 @@ class Stream:
     def finish(self) -> Update:
         """End the recording, and return its last words."""
         with self._lock:
+            self._scaler.warn_if_too_quiet()
             tail = np.empty(0, np.float32) if self._is_finished else self._resampler.flush()
             self._is_finished = True
             self._undelivered += [self._native.accept(tail), self._native.finish()]
             return self._deliver()
 
     def _for_engine(self, piece: NDArray[Any]) -> Floats:
-        mono = self._mixer.mix(scaled(piece))
+        mono = self._mixer.mix(self._scaler.scale(piece))
         return mono if self._is_finished else self._resampler.convert(mono)
 
     def _deliver(self) -> Update:

@@ -142,4 +142,4 @@ def _blocks(frames: Iterator[av.AudioFrame]) -> Iterator[Block]:
 
 def _block(converter: av.AudioResampler, frame: av.AudioFrame) -> Block:
     (floats,) = converter.resample(frame)
-    return Block(floats.to_ndarray().reshape(frame.samples, -1), frame.rate)
+    return Block(floats.to_ndarray().astype(np.float32, copy=False).reshape(frame.samples, -1), frame.rate)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from parakeet_cpp.audio.encoded import decode
 from parakeet_cpp.audio.samples import BLOCK_SECONDS, Block, Findings, Floats, checked_rate, frames_by_channels, to_mono
+from parakeet_cpp.audio.scaling import bit_depth, scaled
 from parakeet_cpp.errors import AudioError, AudioWarning, OptionError, warn
 
 type Audio = str | os.PathLike[str] | bytes | bytearray | memoryview | BinaryIO | ArrayLike
@@ -52,5 +53,6 @@ class Recording:
         else:
             samples, rate = frames_by_channels(audio), checked_rate(self._sample_rate)
             self.findings.duration = len(samples) / rate
+            depth = bit_depth(samples)
             for first in range(0, len(samples), BLOCK_SECONDS * rate):
-                yield Block(samples[first : first + BLOCK_SECONDS * rate], rate)
+                yield Block(scaled(samples[first : first + BLOCK_SECONDS * rate], depth), rate)

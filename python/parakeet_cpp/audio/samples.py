@@ -1,4 +1,4 @@
-"""Scaling and resampling blocks of samples."""
+"""Checking and resampling blocks of samples."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -23,9 +23,9 @@ DAMAGED = "the recording is damaged or cut off; transcribing what can be decoded
 
 
 class Block(NamedTuple):
-    """Samples as [frame, channel], of any numeric type."""
+    """Samples as [frame, channel]."""
 
-    samples: NDArray[Any]
+    samples: Floats
     rate: int
 
 
@@ -66,19 +66,9 @@ def to_mono(blocks: Iterable[Block], channel: int | None, rate: int) -> Iterator
     for source_rate, run in groupby(blocks, lambda block: block.rate):
         resampler = Resampler(checked_rate(source_rate), rate)
         for block in run:
-            yield resampler.convert(mix(scaled(block.samples), channel))
+            yield resampler.convert(mix(block.samples, channel))
         if len(tail := resampler.flush()):
             yield tail
-
-
-def scaled(samples: NDArray[Any]) -> Floats:
-    """Map an integer type's range to -1 to 1."""
-    with np.errstate(over="ignore"):
-        floats = samples.astype(np.float32, copy=False)
-    if samples.dtype.kind == "f":
-        return floats
-    floats *= np.float32(2.0 ** (1 - 8 * samples.dtype.itemsize))
-    return floats - np.float32(1) if samples.dtype.kind == "u" else floats
 
 
 class Resampler:
