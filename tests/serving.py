@@ -60,11 +60,11 @@ def wait_until(condition, seconds=60):
 
 
 @contextmanager
-def serving(source, *flags, key=None):
+def serving(source, *flags, key=None, **variables):
     """Yield a server of the model `source` once it answers. `flags` are more of the command's."""
     command = [sys.executable, "-m", "parakeet_cpp", "serve", "-m", source, "--device", "cpu", "--threads", 2]
     command += ["--port", 0, "--wyoming-port", 0, *flags]
-    environment = {**os.environ, "PARAKEET_API_KEY": key or ""}
+    environment = {**os.environ, "PARAKEET_API_KEY": key or "", **variables}
     with tempfile.TemporaryDirectory() as folder, Path(folder, "log").open("wb") as log:
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=environment)
         served = Served(process, Path(log.name))

@@ -1,7 +1,16 @@
-import pytest
+from urllib.parse import urlencode
 
-from parakeet_cpp import HotwordWarning, TextError
+import click
+import pytest
+from click.testing import CliRunner
+from websockets.sync.client import connect
+
+from media import wav
+from parakeet_cpp import HotwordWarning, OptionError, TextError
+from parakeet_cpp.cli.common import search_options
 from parakeet_cpp.hotwords import read_hotwords
+from parakeet_cpp.options import Options
+from serving import PATH, running
 from tiny import babble
 
 CALLS = {
@@ -42,7 +51,20 @@ def test_quotes_and_commas(tmp_path, line, phrase, weight):
     assert read(tmp_path, line) == {phrase: weight}
 
 
-@pytest.mark.parametrize("line", ["etcd,2", "etcd, 1.5", "EC2;1,5", '"Acme, Inc.",2', "etcd, Helm, Argo", "a;b;c"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "etcd,2",
+        "etcd, 1.5",
+        "EC2;1,5",
+        '"Acme, Inc.",2',
+        "etcd, Helm, Argo",
+        "a;b;c",
+        "etcd,Helm",
+        "etcd,2,",
+        "etcd\tnote\t2",
+    ],
+)
 def test_columns_are_not_taken_for_one_phrase(tmp_path, line):
     with pytest.raises(TextError, match=r"names: line 2: .* looks like several columns"):
         read(tmp_path, f"Kubernetes\n{line}")
@@ -52,3 +74,116 @@ def test_columns_are_not_taken_for_one_phrase(tmp_path, line):
 def test_utf_16_is_not_misread(tmp_path, encoding):
     with pytest.raises(TextError, match=r"names: line 1 .*UTF-8"):
         read(tmp_path, "Kubernetes\netcd\n", encoding)
+
+
+@pytest.fixture(scope="module")
+def service(model):
+    with running(model, max_streams=8) as service:
+        yield service
+
+
+@pytest.fixture
+def interfaces(service, tmp_path, monkeypatch):
+    """Each way to give a list, as a function from its text to the phrases that the engine gets."""
+    seen, options = [], service.options
+
+    async def spy(*arguments):
+        seen.append((result := await options(*arguments)).hotwords)
+        return result
+
+    monkeypatch.setattr(service, "options", spy)
+
+    def saved(text):
+        (path := tmp_path / "names.csv").write_bytes(text.encode())
+        return path
+
+    def flag(*flags):
+        command = click.command()(search_options(lambda hotwords, **_: seen.append(hotwords)))
+        CliRunner().invoke(command, flags, catch_exceptions=False)
+        return seen.pop()
+
+    def field(text):
+        service.http.post(PATH, files={"file": wav(babble(0.2))}, data={"hotwords": text}).raise_for_status()
+        return seen.pop()
+
+    def query(text):
+        with connect(
+            f"ws://127.0.0.1:{service.port}/v1/audio/stream?{urlencode({'hotwords': text})}", proxy=None
+        ) as socket:
+            socket.send('{"type": "finish"}')
+            list(socket)
+        return seen.pop()
+
+    return {
+        "string": lambda text: Options(hotwords=text).hotwords,
+        "flag": lambda text: flag("--hotwords", text),
+        "field": field,
+        "query": query,
+        "path": lambda text: Options(hotwords=saved(text)).hotwords,
+        "file flag": lambda text: flag("--hotwords-file", str(saved(text))),
+    }
+
+
+def plain(*phrases):
+    return dict.fromkeys(phrases, 1)
+
+
+@pytest.mark.filterwarnings("ignore::parakeet_cpp.HotwordWarning")
+@pytest.mark.parametrize(
+    ("text", "phrases"),
+    [
+        ("etcd,\r\nHelm:2,\r\n,\r\nArgo,,\r\n", {"etcd": 1, "Helm": 2, "Argo": 1}),
+        ('\ufeffsep=;\n;etcd;\n;;\n;"Earth, Wind & Fire";\n', plain("etcd", "Earth, Wind & Fire")),
+        ("\ufeff# Tools, old and new\retcd\t\t1,5\t\rHelm\t", {"etcd": 1.5, "Helm": 1}),
+        ("etcd\nHelm\nEarth, Wind & Fire,", plain("etcd", "Helm", "Earth, Wind & Fire")),
+        ("Acme, Inc.\n1,000,000\nMay 5, 2024", plain("Acme, Inc.", "1,000,000", "May 5, 2024")),
+        ("```\n- etcd\n• Helm:2\n```", {"etcd": 1, "Helm": 2}),
+        ("16:9\n2.39:1\n9:30\n12:30:45", plain("16:9", "2.39:1", "9:30", "12:30:45")),
+        ("Psalm 23:1,\nPsalm 119:105\n1 John 4:8", plain("Psalm 23:1", "Psalm 119:105", "1 John 4:8")),
+        ("16:9:2\nPsalm 23:1|3\n4:3\t4", {"16:9": 2, "Psalm 23:1": 3, "4:3": 4}),
+        ("Kubernetes:2\nGPT-4:10\nBoeing 747:3", {"Kubernetes": 2, "GPT-4": 10, "Boeing 747": 3}),
+        (
+            'Windows 11: 2\n"iOS 18":3\nPython 3.14:4\nF 1:1.5',
+            {"Windows 11": 2, "iOS 18": 3, "Python 3.14": 4, "F 1": 1.5},
+        ),
+    ],
+)
+def test_a_list_means_the_same_in_every_interface(interfaces, text, phrases):
+    assert {name: give(text) for name, give in interfaces.items()} == dict.fromkeys(interfaces, phrases)
+
+
+@pytest.mark.filterwarnings("ignore::parakeet_cpp.HotwordWarning")
+@pytest.mark.parametrize(
+    ("text", "phrases"),
+    [
+        ("a, b", plain("a", "b")),
+        ("a; b;", plain("a", "b")),
+        ("a, b\nc", plain("a", "b", "c")),
+        ("東京、大阪", plain("東京", "大阪")),
+        ("#metoo, 911, 16:9, etcd:2", plain("#metoo", "911", "16:9") | {"etcd": 2}),
+        ('Acme, Inc., "Earth, Wind & Fire":2,a:1,5', {"Acme, Inc.": 1, "Earth, Wind & Fire": 2, "a": 1.5}),
+        (" ", {}),
+    ],
+)
+def test_commas_separate_the_phrases_of_a_string(interfaces, text, phrases):
+    for name in ("string", "flag", "field", "query"):
+        assert interfaces[name](text) == phrases, name
+
+
+def test_repeated_fields_are_lists_of_their_own(interfaces):
+    assert interfaces["field"](["a, b", "c", "d"]) == plain("a", "b", "c", "d")
+
+
+@pytest.mark.parametrize("text", ["etcd,2\nHelm,3", "etcd;1,5\nHelm;2", "etcd,2\nHelm,\nArgo,"])
+def test_a_pasted_column_of_weights_is_not_taken_for_phrases(text):
+    with pytest.raises(OptionError, match="looks like several columns"):
+        Options(hotwords=text)
+
+
+def test_a_cell_of_two_lines_is_not_taken_for_two_phrases(tmp_path):
+    with pytest.raises(TextError, match=r"line 2: .* no closing quote"):
+        read(tmp_path, 'etcd\n"São\nPaulo"')
+
+
+def test_the_items_of_a_list_are_not_parsed():
+    assert Options(hotwords=["a, b", "etcd:2"]).hotwords == plain("a, b", "etcd:2")

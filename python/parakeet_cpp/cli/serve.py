@@ -33,7 +33,8 @@ _COUNT = click.IntRange(1)
 @click.option("--wyoming-host", default="127.0.0.1", help="The protocol has no keys.")
 @click.option("--wyoming-port", type=_PORT, default=10300)
 @click.option("--max-upload-mb", type=_AMOUNT, default=4000, help="The size of an upload.")
-@click.option("--max-hours", type=_AMOUNT, default=24, help="The length of its audio.")
+@click.option("--max-spool-mb", type=_AMOUNT, help="All uploads together.  [default: 8000, or --max-upload-mb if more]")
+@click.option("--max-hours", type=_AMOUNT, default=24, help="The length of an upload's audio.")
 @click.option("--max-requests", type=_COUNT, default=64, help="Those uploading, waiting or running.")
 @click.option("--max-streams", type=_COUNT, default=8, help="Live sockets.")
 @click.option("--idle-seconds", type=_AMOUNT, default=60, help="How long a silent client keeps its place.")
@@ -45,7 +46,7 @@ def serve(*, host: str, port: int, api_key: str | None, allow_no_key: bool, **fl
     require("serve", "fastapi", "python_multipart", "uvicorn", "websockets", "wyoming")
     from parakeet_cpp.serve.addresses import Address
     from parakeet_cpp.serve.guard import Access
-    from parakeet_cpp.serve.limits import Limits
+    from parakeet_cpp.serve.limits import Limits, spool_to_disk
     from parakeet_cpp.serve.server import Server
     from parakeet_cpp.serve.service import Service
 
@@ -67,6 +68,7 @@ def serve(*, host: str, port: int, api_key: str | None, allow_no_key: bool, **fl
             warnings.simplefilter("ignore", category)
         # uvicorn sends itself the signal again once it has stopped, which would look like a failure.
         signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+        spool_to_disk()
         server.run([listener])
 
 

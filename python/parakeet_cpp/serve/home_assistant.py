@@ -18,7 +18,7 @@ from wyoming.ping import Ping, Pong
 from parakeet_cpp import __version__
 from parakeet_cpp.audio.samples import HIGHEST_RATE, LOWEST_RATE, MOST_CHANNELS
 from parakeet_cpp.results import Passage
-from parakeet_cpp.serve.limits import LARGEST_MESSAGE, Meter
+from parakeet_cpp.serve.limits import LARGEST_IN_MEMORY, LARGEST_MESSAGE, Meter
 from parakeet_cpp.serve.refusals import RefusalError, invalid, refusal_of
 from parakeet_cpp.serve.service import Service
 
@@ -113,14 +113,18 @@ class Connection:
     async def _transcribe(self, first: Event, wishes: _Wishes) -> Event:
         phrases = [*(wishes.transcript_names or ()), *(wishes.transcript_terms or ())]
         options = await self._service.options(wishes.language, phrases=phrases)
-        with self._service.requests.take(), SpooledTemporaryFile(LARGEST_MESSAGE) as spool:
-            await self._record(first, spool)
+        with (
+            self._service.requests.take(),
+            closing(self._service.spool.meter()) as meter,
+            SpooledTemporaryFile(LARGEST_IN_MEMORY) as spool,
+        ):
+            await self._record(first, spool, meter)
             spool.seek(0)
             transcript, _ = await self._service.transcribe(spool, options, self._check_presence)
         return Transcript(transcript.text, language=transcript.language).event()
 
-    async def _record(self, event: Event, file: IO[bytes]) -> None:
-        meter, layout = Meter(self._service.limits), _Format.model_validate(event.data)
+    async def _record(self, event: Event, file: IO[bytes], meter: Meter) -> None:
+        layout = _Format.model_validate(event.data)
         with wave.open(file, "wb") as recording:
             recording.setparams((layout.channels, layout.width, layout.rate, 0, "NONE", ""))
             while not AudioStop.is_type(event.type):

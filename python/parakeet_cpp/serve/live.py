@@ -69,7 +69,7 @@ class _Session:
     async def run(self) -> dict[str, Any]:
         """Send updates until the client finishes, and return the last message."""
         service, query, engine = self._service, self._query, self._service.model.engine
-        options = await service.options(query.language, query.hotwords)
+        options = await service.options(query.language, [query.hotwords])
         native = await service.scheduler.aside(lambda: replace(options, beam_size=1).stream(engine, query.chunk_ms))
         stream = Stream(engine, native, query.sample_rate)
         try:

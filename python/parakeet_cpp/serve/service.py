@@ -16,7 +16,7 @@ from parakeet_cpp import Model, Transcript
 from parakeet_cpp.hotwords import parse_hotwords, spelling_warnings
 from parakeet_cpp.options import Options
 from parakeet_cpp.results import Passage
-from parakeet_cpp.serve.limits import Limits, Places
+from parakeet_cpp.serve.limits import Limits, Places, Spool
 from parakeet_cpp.serve.refusals import RefusalError, invalid
 from parakeet_cpp.serve.scheduler import KEPT_OPTIONS, Scheduler
 from parakeet_cpp.transcript import collect
@@ -32,6 +32,7 @@ class Service:
         self.model, self.name, self.limits = model, name, limits
         self.requests = Places(limits.max_requests, "requests")
         self.streams = Places(limits.max_streams, "streams")
+        self.spool = Spool(limits)
         self.scheduler = Scheduler(model.engine, limits)
         self._defaults = defaults
         self._remembered_options = lru_cache(KEPT_OPTIONS)(self._options)  # Clients send one long list again and again.
@@ -40,15 +41,17 @@ class Service:
         self._waits: set[anyio.CancelScope] = set()
         self._is_stopping = False
 
-    async def options(self, language: str | None, listed: str = "", phrases: Iterable[str] = ()) -> Options:
-        """Add a client's language and hotwords: a list as the command line takes it, and plain phrases."""
-        return await self.scheduler.aside(lambda: self._remembered_options(language, listed, tuple(phrases)))
+    async def options(self, language: str | None, lists: Iterable[str] = (), phrases: Iterable[str] = ()) -> Options:
+        """Add a client's language and hotwords: lists as the command line takes them, and plain phrases."""
+        return await self.scheduler.aside(lambda: self._remembered_options(language, tuple(lists), tuple(phrases)))
 
-    def _options(self, language: str | None, listed: str, phrases: tuple[str, ...]) -> Options:
+    def _options(self, language: str | None, lists: tuple[str, ...], phrases: tuple[str, ...]) -> Options:
         plain = dict.fromkeys(phrases, 1.0)
-        if len(listed) + sum(map(len, plain)) > MOST_HOTWORD_CHARACTERS:
+        if sum(map(len, (*lists, *plain))) > MOST_HOTWORD_CHARACTERS:
             raise invalid(f"the hotwords are longer than {MOST_HOTWORD_CHARACTERS} characters in all", "hotwords")
-        hotwords = cast("dict[str, float]", self._defaults.hotwords) | plain | parse_hotwords(listed)
+        hotwords = cast("dict[str, float]", self._defaults.hotwords) | plain
+        for listed in lists:
+            hotwords |= parse_hotwords(listed)
         return replace(self._defaults, language=language or self._defaults.language, hotwords=hotwords)
 
     async def transcribe(

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Coroutine
-from contextlib import suppress
+from contextlib import closing, suppress
 from tempfile import SpooledTemporaryFile
 from typing import Any, cast
 
@@ -14,7 +14,6 @@ from starlette.types import Message, Receive, Scope, Send
 
 from parakeet_cpp.results import Passage
 from parakeet_cpp.serve import replies
-from parakeet_cpp.serve.limits import Meter
 from parakeet_cpp.serve.refusals import invalid, refusal_of
 from parakeet_cpp.serve.service import MOST_HOTWORD_CHARACTERS, Service
 
@@ -49,8 +48,8 @@ class Transcriptions:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Answer one request."""
-        limits = self._service.limits
-        meter, events = Meter(limits), _Events(send, limits.idle_seconds)
+        service = self._service
+        meter, events = service.spool.meter(), _Events(send, service.limits.idle_seconds)
 
         async def metered() -> Message:
             with meter.waiting():
@@ -61,8 +60,8 @@ class Transcriptions:
         request = Request(scope, metered)
         with suppress(ClientDisconnect):
             try:
-                limits.check_size(int(request.headers.get("content-length", 0)))
-                with self._service.requests.take():
+                meter.expect(int(request.headers.get("content-length", 0)))
+                with service.requests.take(), closing(meter):
                     async with request.form(
                         max_files=1, max_fields=_MOST_FIELDS, max_part_size=MOST_HOTWORD_CHARACTERS
                     ) as form:
@@ -80,7 +79,7 @@ class Transcriptions:
         if not isinstance(upload, UploadFile):
             raise invalid("file: send the audio itself, as a file in a multipart/form-data body", "file")
         language = fields.language or (fields.languages[0] if len(fields.languages) == 1 else None)
-        options = await service.options(language, "\n".join(fields.hotwords), fields.keywords)
+        options = await service.options(language, fields.hotwords, fields.keywords)
         spool = cast("SpooledTemporaryFile[bytes]", upload.file)
         if not fields.stream:
             result = await service.transcribe(spool, options)
