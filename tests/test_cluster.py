@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 from media import encoded, wav
-from test_command import COMMAND, in_scratch, outputs, record  # noqa: F401
+from test_command import COMMAND, in_scratch, mark_first_words, outputs, record  # noqa: F401
 from tiny import Tiny, babble
 
 pytestmark = pytest.mark.skipif(os.environ.get("PARAKEET_RAY") != "1", reason="PARAKEET_RAY is not 1")
@@ -164,7 +164,9 @@ def test_files_that_workers_cannot_see_are_sent_and_pipes_stay_here(run, ray, lo
     record("in/large.wav", seconds=600)
     arguments = [f"/proc/self/cwd/{archive()}", "-", record("seen.wav"), "-f", "json"]  # Each process has its own.
     stdin = encoded(babble(5), "ogg", "libopus", 48000)
-    assert run(*arguments, *ray, stdin=stdin) == run(*arguments, stdin=stdin)
+    result = run(*arguments, *ray, stdin=stdin)
+    assert result == run(*arguments, stdin=stdin)
+    assert [json.loads(row)["file"] for row in result[1].decode().splitlines()[-2:]] == ["-", "seen.wav"]
     assert sorted(Path(name).name for _, (name, _) in logged("job")) == ["audio"] * 9 + ["seen.wav"]
 
 
@@ -216,8 +218,7 @@ def test_a_job_stopped_on_one_side_resumes_on_the_other(start, run, ray, model, 
         process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=60), process.returncode) == ((b"", b""), 130)
     assert list(outputs()) == ["short.txt"]
-    # Marking a passage shows that it is not heard again.
-    journal.write_bytes(re.sub(rb'(?m)^(\[")(?!")', rb"\1KEPT ", journal.read_bytes(), count=1))
+    mark_first_words(journal)
     result = run(*names, "-o", "out", *([] if begun_on_ray else ray))
     assert result == (0, b"", ["note: 1 of 2 outputs in out are already finished"])
     assert outputs()["long.txt"] == f"KEPT {model.transcribe('long.wav').text}\n"

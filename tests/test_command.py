@@ -1,7 +1,8 @@
 import json
-import re
+import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -13,6 +14,7 @@ from click.testing import CliRunner
 from media import wav
 from parakeet_cpp import Model
 from parakeet_cpp.cli import commands
+from parakeet_cpp.cli.journal import Journal
 from tiny import Tiny, babble
 
 COMMAND = [sys.executable, "-m", "parakeet_cpp"]
@@ -47,15 +49,50 @@ def outputs(folder="out"):
     }
 
 
+def mark_first_words(path):
+    """A marked passage shows that it is not heard again."""
+    journal = Journal(path)
+    passages = list(journal.passages())
+    first = next(index for index, passage in enumerate(passages) if passage.text)
+    passages[first] = passages[first]._replace(text=f"KEPT {passages[first].text}")
+    journal.restart(journal.header, passages)
+
+
 def test_results_go_to_stdout_and_nothing_is_written(run, model):
     names = [record("a.wav"), record("b.wav", 1)]
     result = run(*names, "-", "-f", "json", stdin=Path("a.wav").read_bytes())
     assert list(map(json.loads, result.stdout.splitlines())) == [
-        model.transcribe(n).to_dict() for n in [*names, "a.wav"]
+        {"file": name} | model.transcribe(name.replace("-", "a.wav")).to_dict() for name in [*names, "-"]
     ]
     assert result.stderr == ""
     assert run("a.wav", "--single-pass").stdout == model.transcribe("a.wav", single_pass=True).text + "\n"
     assert sorted(path.name for path in Path().iterdir()) == names
+
+
+def test_json_rows_name_their_file_whenever_there_may_be_several(run, model):
+    def labels(*arguments, status=0):
+        rows = map(json.loads, run(*arguments, "-f", "json", status=status).stdout.splitlines())
+        return [[row[key] for key in ("file", "channel") if key in row] for row in rows]
+
+    name = str(Path(record("in/é a.wav")))
+    Path("bad.wav").write_text("not audio")
+    Path("call.wav").write_bytes(wav(list(zip(babble(3), babble(3, 1), strict=True))))
+    assert labels("bad.wav", name, status=1) == labels("nowhere.wav", name, status=1) == labels("in") == [[name]]
+    assert labels("call.wav", "--channel", "1", "--channel", "0") == [["call.wav", 1], ["call.wav", 0]]
+    assert json.loads(run(name, "-f", "json").stdout) == model.transcribe(name).to_dict()
+
+
+def test_pipes_sockets_and_devices_in_a_folder_are_left_out(gguf, model):
+    record("in/a.wav")
+    os.mkfifo("in/fifo.wav")
+    Path("in/link.wav").symlink_to("fifo.wav")
+    Path("in/null.wav").symlink_to(os.devnull)
+    with socket.socket(socket.AF_UNIX) as server:
+        server.bind("in/socket.wav")
+    command = [*COMMAND, "transcribe", "-m", gguf, "in"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True, timeout=60)
+    assert result.stdout == model.transcribe("in/a.wav").text + "\n"
+    assert result.stderr.endswith(": in/fifo.wav, in/link.wav, in/null.wav, in/socket.wav\n")
 
 
 def test_a_folder_is_mirrored_and_its_bad_file_reported(run, model):
@@ -118,19 +155,16 @@ def test_an_output_never_replaces_an_input(run):
 
 def test_finished_files_are_skipped_until_something_changes(run, gguf_of, model):
     def is_redone(*flags):
-        Path("out/a.txt").write_text("untouched")
-        run("a.wav", "-o", "out", *flags)
-        return outputs() != {"a.txt": "untouched"}
+        return "already finished" not in run("a.wav", "-o", "out", *flags).stderr
 
     run(record("a.wav"), "-o", "out")
     assert not is_redone()
     assert not is_redone("--threads", "1")
     for flags in (["--single-pass"], ["--attention-context", "9"], ["-m", str(gguf_of(Tiny()))], []):
         assert is_redone(*flags)
-    record("a.wav", 1)
-    assert is_redone()
+        assert outputs() == {"a.txt": run("a.wav", *flags).stdout}
     Path("out/a.txt").unlink()
-    run("a.wav", "-o", "out")
+    assert is_redone()
     assert outputs() == {"a.txt": model.transcribe("a.wav").text + "\n"}
 
 
@@ -147,14 +181,14 @@ def test_channels_get_a_transcript_each(run, model):
 def test_a_stopped_job_resumes_to_the_same_result(run, gguf, model, stop):
     arguments = [record("long.wav", seconds=1800), "-o", "out", "-f", "json"]
     process = subprocess.Popen([*COMMAND, "transcribe", "-m", gguf, *arguments], stderr=subprocess.PIPE)
-    while not (journals := [path for path in Path().glob("out/.*/*") if path.stat().st_size > 50000]):
+    while not (journals := [path for path in Path().glob("out/.*/[!.]*") if path.stat().st_size > 50000]):
         assert process.poll() is None
         time.sleep(0.001)
     process.send_signal(stop)
     assert (process.communicate()[1], process.returncode) == (b"", 130 if stop == signal.SIGINT else -stop)
     assert outputs() == {}
-    # Marking a passage shows that it is not heard again, and the last line is torn.
-    journals[0].write_bytes(re.sub(rb'(?m)^(\[")(?!")', rb"\1KEPT ", journals[0].read_bytes(), count=1)[:-9])
+    mark_first_words(journals[0])
+    journals[0].write_bytes(journals[0].read_bytes() + b'1234abcd ["a torn li')
     run(*arguments)
     expected = model.transcribe("long.wav").to_dict()
     assert json.loads(outputs()["long.json"]) == expected | {"text": "KEPT " + expected["text"]}
@@ -176,6 +210,7 @@ def test_a_cut_off_recording_warns_in_one_line(gguf):
 
 
 def test_usage_and_model_errors(run):
+    assert "needs -o" in run("a.wav", "--overwrite", status=2).stderr
     assert "No such option" in run("a.wav", "--frobnicate", status=2).stderr
     assert (
         run(record("a.wav"), "-m", "a.wav", status=1).stderr

@@ -85,7 +85,7 @@ class Dispatcher:
     def _advance(self) -> None:
         """Start what there is room for, and take one report."""
         while self._unstarted and self._has_room():
-            job = self._unstarted.popleft()
+            job = self._unstarted.popleft().resume()
             # A pipe cannot be read again after a loss, so it is done here.
             errand = _Errand(job, is_local=job.source.version() is None)
             if errand.is_local or not job.output:

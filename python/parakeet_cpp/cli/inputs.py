@@ -48,6 +48,9 @@ def find_inputs(argument: str) -> list[Input]:
             return [Input(path, Path(path.name))]
         next(path.iterdir(), None)  # Fails for a folder that cannot be listed.
         files, unlisted = _walk(path)
+        if special := set(filter(_is_special, files)):
+            complain("note", f"leaving out pipes, sockets and devices: {', '.join(sorted(map(str, special)))}")
+            files = [file for file in files if file not in special]
         found = [file for file in files if file.suffix.lower() in _AUDIO_SUFFIXES]
         if not found and not unlisted:
             raise AudioError("the folder holds no files with the extension of an audio or video format")
@@ -69,6 +72,11 @@ def _walk(root: Path) -> tuple[list[Path], list[Path]]:
         folders[:] = _visible(folders) if is_new else []
         files += [Path(folder, name) for name in _visible(names) if is_new]
     return files, [Path(error.filename) for error in errors]
+
+
+def _is_special(path: Path) -> bool:
+    """Reading one may never end. A broken link is not one, and is reported like any unreadable file."""
+    return path.exists() and not path.is_file()
 
 
 def _visible(names: Iterable[str]) -> list[str]:

@@ -22,8 +22,8 @@ def _text(passages: Iterable[Passage]) -> Iterator[str]:
     yield "\n"
 
 
-def _json(passages: Iterable[Passage]) -> Iterator[str]:
-    """Yield `Transcript.to_dict()` as one line. Each key needs all passages, so they are kept, packed."""
+def json_row(passages: Iterable[Passage], /, **labels: object) -> Iterator[str]:
+    """Yield `labels` and `Transcript.to_dict()` as one line. Each key needs all passages, so they are kept, packed."""
     packed = [zlib.compress(json.dumps(passage).encode(), 1) for passage in passages]
 
     def replay() -> Iterator[Passage]:
@@ -35,8 +35,10 @@ def _json(passages: Iterable[Passage]) -> Iterator[str]:
         "words": (passage.words() for passage in replay()),
         "tokens": (passage.tokens() for passage in replay()),
     }
+    # Labels are escaped, because a file's name need not be valid Unicode.
+    yield "{" + "".join(f'"{key}": {json.dumps(value)}, ' for key, value in labels.items())
     for index, (key, value) in enumerate(summary.to_dict().items()):
-        yield f'{", " if index else "{"}"{key}": '
+        yield f'{", " if index else ""}"{key}": '
         if key in lists:
             yield "["
             for count, parts in enumerate(filter(None, lists[key])):
@@ -49,7 +51,7 @@ def _json(passages: Iterable[Passage]) -> Iterator[str]:
 
 RENDERERS: dict[str, Renderer] = {
     "txt": _text,
-    "json": _json,
+    "json": json_row,
     "srt": lambda passages: formats.srt(segments_of(passages)),
     "vtt": lambda passages: formats.vtt(segments_of(passages)),
     "tsv": lambda passages: formats.tsv(segments_of(passages)),

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, redirect_stdout
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -11,8 +12,8 @@ import click
 from parakeet_cpp.cli.common import chunk_option, complain, model_options, search_options, take_model
 from parakeet_cpp.cli.inputs import Input, find_inputs
 from parakeet_cpp.cli.jobs import Job, Recipe, plan
-from parakeet_cpp.cli.outputs import holding
-from parakeet_cpp.cli.rendering import RENDERERS, Renderer
+from parakeet_cpp.cli.outputs import OutputFolder, holding
+from parakeet_cpp.cli.rendering import RENDERERS, Renderer, json_row
 from parakeet_cpp.errors import OptionError, ParakeetError, StorageError, blaming
 from parakeet_cpp.options import Options
 from parakeet_cpp.progress import progress_bar
@@ -31,6 +32,9 @@ from parakeet_cpp.results import Passage
     "folder",
     type=click.Path(path_type=Path, file_okay=False),
     help="Write a file for each input here. The same command then skips what is finished and resumes the rest.",
+)
+@click.option(
+    "--overwrite", is_flag=True, help="With -o, also replace files that are yours, edited or of an earlier recording."
 )
 @click.option(
     "--channel",
@@ -58,6 +62,7 @@ def transcribe(  # noqa: PLR0913
     arguments: tuple[str, ...],
     kind: str,
     folder: Path | None,
+    overwrite: bool,
     channels: tuple[int, ...],
     address: str | None,
     show_progress: bool,
@@ -67,7 +72,7 @@ def transcribe(  # noqa: PLR0913
     inputs, failures = _find_all(arguments)
     if len(channels) > 1 and "-" in arguments:
         raise OptionError("stdin can be read only once, so it takes one --channel")
-    _check_stream_flags(flags)
+    _check_combinations(flags, folder, overwrite=overwrite)
     is_live, chunk_ms = flags.pop("is_live"), flags.pop("chunk_ms")
     if not inputs:
         sys.exit(1)
@@ -84,10 +89,13 @@ def transcribe(  # noqa: PLR0913
         model = take_model(flags)
         recipe = Recipe(Options(**flags), is_live, chunk_ms)
         variants = [recipe.for_channel(channel) for channel in dict.fromkeys(channels)] or [recipe]
+        outputs = None
         if folder:
             stack.enter_context(holding(folder))
-        jobs = plan(model, variants, inputs, folder, kind)
-        results = cluster.run(model, recipe, jobs) if cluster else recipe.run(model, jobs)
+            outputs = OutputFolder(folder, _files_read(inputs), overwrite=overwrite)
+        jobs = plan(model, variants, inputs, outputs, kind)
+        names_rows = kind == "json" and not folder and _may_be_several(arguments, variants)
+        results = cluster.run(model, recipe, jobs) if cluster else recipe.run(model, map(Job.resume, jobs))
         with progress_bar("files", wanted=wanted) as bar, closing(results):
             for number, (job, passages) in enumerate(results, 1):
                 if cluster:
@@ -96,7 +104,7 @@ def transcribe(  # noqa: PLR0913
                     bar.restart(f"{number}/{len(jobs)} {Path(job.recording.name).name}")
                     job.progress = bar.update
                 try:
-                    _deliver(job, passages, RENDERERS[kind], stdout)
+                    _deliver(job, passages, _named_row(job) if names_rows else RENDERERS[kind], stdout)
                 except ParakeetError as error:
                     if error is not job.error and not (job.output and isinstance(error, StorageError)):
                         raise
@@ -118,7 +126,26 @@ def _find_all(arguments: tuple[str, ...]) -> tuple[list[Input], int]:
     return inputs, failures
 
 
-def _check_stream_flags(flags: dict[str, Any]) -> None:
+def _files_read(inputs: list[Input]) -> list[Path]:
+    """List the recordings, and whatever may name a list of hotwords."""
+    given = click.get_current_context().params
+    lists = map(Path, given["hotwords"] + given["hotwords_file"])
+    return [source.path for source in inputs if source.path] + list(filter(Path.exists, lists))
+
+
+def _may_be_several(arguments: tuple[str, ...], variants: list[Recipe]) -> bool:
+    """Go by the command, so that a row's keys do not depend on what a folder holds or on which inputs fail."""
+    return len(arguments) > 1 or len(variants) > 1 or (arguments[0] != "-" and Path(arguments[0]).is_dir())
+
+
+def _named_row(job: Job) -> Renderer:
+    channel = {} if job.channel is None else {"channel": job.channel}
+    return partial(json_row, file=str(job.source.path or "-"), **channel)
+
+
+def _check_combinations(flags: dict[str, Any], folder: Path | None, *, overwrite: bool) -> None:
+    if overwrite and not folder:
+        raise click.UsageError("--overwrite needs -o")
     if flags["chunk_ms"] is not None and not flags["is_live"]:
         raise click.UsageError("--chunk-ms needs --stream")
     if flags["is_live"] and (flags["single_pass"] or flags["beam_size"] > 1 or flags["attention_context"]):

@@ -1,0 +1,84 @@
+"""Reads the journals of version 0.1.0, which are JSON lines with no format number, checksums or hashes.
+
+After the header come either the passages so far, or the string "finished".
+"""
+
+import ast
+import json
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from parakeet_cpp.results import Passage
+
+START = b"{"
+_OPTIONS = ("channel", "language", "hotwords", "beam_size", "decoder", "single_pass", "chunk_ms")
+_LARGEST_NUMBER = 1e9
+
+
+def read(lines: Iterator[bytes]) -> tuple[dict[str, Any], Iterator[Passage]]:
+    """Return the header's fields under today's names, and the passages. Damage raises ValueError or KeyError."""
+    values = map(_parse, lines)
+    match next(values):
+        case {
+            "owner": str(path),
+            "input": [int(), int(), int()] | None as stat,
+            "settings": [_, model, str(recipe), context],
+        }:
+            keywords = _keywords(recipe)
+        case _:
+            raise ValueError("not a header")
+    settings = {name: keywords[name] for name in _OPTIONS}
+    settings |= {"model": model, "attention_context": context, "stream": keywords["is_live"]}
+    second = next(values, None)
+    fields = {"input_path": path, "input_stat": stat, "settings": settings, "is_finished": second == "finished"}
+    return fields, _passages(chain([second], values))
+
+
+def _parse(line: bytes) -> object:
+    try:
+        return json.loads(line)
+    except ValueError, RecursionError:
+        return None
+
+
+def _keywords(recipe: str) -> dict[str, Any]:
+    """Flatten the text `Recipe(options=Options(channel=None, ...), is_live=False, ...)`."""
+    try:
+        tree = ast.parse(recipe, mode="eval")
+    except (SyntaxError, RecursionError, MemoryError) as error:
+        raise ValueError("not a recipe") from error
+    return {
+        node.arg: ast.literal_eval(node.value)
+        for node in ast.walk(tree)
+        if isinstance(node, ast.keyword) and node.arg and not isinstance(node.value, ast.Call)
+    }
+
+
+def _passages(values: Iterator[Any]) -> Iterator[Passage]:
+    seconds = 0.0
+    for value in values:
+        match value:
+            case [text, list(words), list(tokens), done, bool(is_last), language, list(alternatives)] if (
+                _fits([text, done, language], str, float, str)
+                and done >= seconds
+                and all(_fits(row, str, float, float, float) for row in words)
+                and all(_fits(row, str, float, float, float, int) for row in tokens)
+                and all(_fits(row, str, float) for row in alternatives)
+            ):
+                seconds = done
+                yield Passage(text, words, tokens, done, is_last, language, alternatives)
+            case _:
+                return
+
+
+def _fits(row: Any, *types: type) -> bool:  # noqa: ANN401
+    return (
+        isinstance(row, list)
+        and tuple(map(type, row)) == types
+        and all(_is_unicode(cell) if isinstance(cell, str) else abs(cell) < _LARGEST_NUMBER for cell in row)
+    )
+
+
+def _is_unicode(text: str) -> bool:
+    return text.encode(errors="replace").decode() == text
