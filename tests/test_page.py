@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 from media import encoded, wav
-from serving import serving
+from serving import serving, wait_until
 from tiny import babble
 
 if os.environ.get("PARAKEET_BROWSER") != "1":
@@ -258,3 +258,142 @@ def test_an_hour_of_words_on_a_phone(page, tmp_path):
         page.keyboard.press(key)
     expect(page.locator(".word[aria-current]")).to_have_text("w11700")
     expect(page.locator(".word[aria-current]")).to_be_in_viewport()
+
+
+def record(page):
+    press(page, "Use the microphone")
+    expect(page.locator("#pending")).not_to_be_empty()
+
+
+def record_and_stop(page):
+    """Return the bytes that the server got."""
+    sent = []
+    page.once("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(frame)))  # noqa: PLW0108
+    record(page)
+    press(page, "Stop")
+    reach(page, "Done")
+    return b"".join(sent[:-1])
+
+
+def earlier(page):
+    return page.get_by_role("region", name="Earlier recordings").get_by_role("listitem")
+
+
+def samples_of(page, row):
+    with page.expect_download() as started:
+        row.get_by_role("link", name="Audio").click()
+    return soundfile.read(started.value.path(), dtype="int16")[0].tobytes()
+
+
+def asks_before_leaving(page):
+    asked = []
+
+    def leave(dialog):
+        asked.append(dialog.type)
+        dialog.accept()
+
+    page.on("dialog", leave)
+    page.reload()
+    page.remove_listener("dialog", leave)
+    return asked == ["beforeunload"]
+
+
+def stored(page):
+    script = "async () => (await (await import('/page/recordings.js')).Recording.restore()).length"
+    return page.evaluate(script)
+
+
+def test_the_next_run_keeps_unsaved_recordings(page):
+    first, second = record_and_stop(page), record_and_stop(page)
+    choose(page, b"not audio")
+    reach(page, "Failed")
+    expect(earlier(page)).to_contain_text(["Not saved"] * 2)
+    assert [samples_of(page, row) for row in earlier(page).all()] == [second, first]
+    expect(earlier(page)).to_contain_text(["Downloaded"] * 2)
+    assert stored(page) == 0
+    assert not asks_before_leaving(page)
+
+
+def test_an_unsaved_recording_outlives_the_page(page, model):
+    sent = record_and_stop(page)
+    assert asks_before_leaving(page)
+    press(page, "Transcribe")
+    reach(page, "Done")
+    expect(earlier(page)).to_have_count(0)
+    name, path = download(page, "Audio")
+    assert name == page.locator("#name").text_content()
+    assert soundfile.read(path, dtype="int16")[0].tobytes() == sent
+    assert shown(page) == [word.text for word in model.transcribe(path).words]
+    assert stored(page) == 0
+
+
+def test_a_tab_that_is_closed_while_recording_leaves_its_audio(page, server):
+    other = page.context.new_page()
+    other.goto(server.url)
+    record(other)
+    assert stored(page) == 0  # It is still the other tab's.
+    other.close()
+    wait_until(lambda: stored(page))
+    page.reload()
+    assert any(samples_of(page, earlier(page)))
+
+
+def test_discarding_asks_first(page):
+    record_and_stop(page)
+    assert asks_before_leaving(page)
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    press(page, "Discard")
+    assert (earlier(page).count(), stored(page)) == (1, 1)
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Discard")
+    assert (earlier(page).count(), stored(page)) == (0, 0)
+
+
+def test_full_storage_is_reported_and_costs_no_recording(page):
+    page.evaluate(
+        "() => { IDBObjectStore.prototype.put = () => { throw new DOMException('', 'QuotaExceededError'); }; }"
+    )
+    sent = record_and_stop(page)
+    expect(page.get_by_role("alert")).to_contain_text("cannot store the recording")
+    assert samples_of(page, page) == sent
+
+
+@pytest.mark.parametrize("final", [[], ["one"]])
+@pytest.mark.parametrize("ending", ["close", "error", "cancel"])
+def test_a_stream_that_is_cut_short_keeps_its_pending_words(page, final, ending):
+    sockets = []
+    page.route_web_socket("**/v1/audio/stream*", lambda socket: sockets.append(socket))  # noqa: PLW0108
+    page.reload()
+    press(page, "Use the microphone")
+    reach(page, "Listening…")
+    words = [{"text": text, "start": 0, "end": 1} for text in final]
+    sockets[0].send(json.dumps({"type": "update", "words": words, "pending": "two three"}))
+    expect(page.locator("#pending")).to_have_text("two three")
+    if ending == "close":
+        sockets[0].close()
+    elif ending == "error":
+        sockets[0].send(json.dumps({"type": "error", "error": {"message": "no"}}))
+    else:
+        press(page, "Cancel")
+    reach(page, "Cancelled" if ending == "cancel" else "Failed")
+    expect(page.get_by_text("two three")).to_be_visible()
+    assert download(page, "Text")[1].read_text("utf-8").split() == [*final, "two", "three"]
+    choose(page, b"not audio")
+    expect(page.get_by_role("alert")).to_contain_text("audio")
+    expect(page.get_by_role("link", name="Text")).to_have_count(0)
+
+
+def test_pasted_lines_are_phrases_of_their_own(page):
+    page.get_by_label("Hotwords").focus()
+    page.keyboard.insert_text("東京,\r\n大阪 23:1,\r\n京都:2\r\n")
+    warning = "cannot spell the hotwords '東京', '大阪 23:1', '京都'"
+    choose(page, wav(babble(1)))
+    expect(page.get_by_role("alert")).to_contain_text(warning)
+    record_and_stop(page)
+    expect(page.get_by_role("alert")).to_contain_text(warning)
+
+
+def test_a_list_too_long_for_the_socket_is_explained(page):
+    page.get_by_label("Hotwords").fill("phrase\n" * 1000)
+    press(page, "Use the microphone")
+    expect(page.get_by_role("alert")).to_contain_text("too many hotwords")

@@ -1,8 +1,12 @@
 // Names and words come from outside, so they reach the page only as text nodes.
 
+import { Recording } from "./recordings.js";
+
 const ui = Object.fromEntries([...document.querySelectorAll("[id]")].map((element) => [element.id, element]));
 const UNREACHABLE = "The server cannot be reached. Check that it is running.";
 const BROKEN_OFF = "The connection to the server was lost before the transcript was finished.";
+const NOT_STORED = "This browser cannot store the recording, so download its audio before you close the tab.";
+const LONGEST_SOCKET_URL = 8000;
 const MICROPHONE_ERRORS = {
   NotAllowedError: "The microphone is blocked. Allow it for this page in the browser's settings.",
   NotFoundError: "No microphone was found.",
@@ -28,6 +32,7 @@ function openParagraph() {
 function clearWords() {
   words.length = 0;
   playing = tabStop = undefined;
+  pending.textContent = "";
   ui.transcript.replaceChildren();
   openParagraph();
 }
@@ -179,6 +184,47 @@ async function* eventsOf(response) {
   }
 }
 
+// Recordings. Each has a row in the list, which shows while something else is in the player.
+
+const rows = new Map();
+
+function list(recording) {
+  const row = ui["recording-row"].content.firstElementChild.cloneNode(true);
+  const [again, discard] = row.querySelectorAll("button");
+  const link = Object.assign(row.querySelector("a"), { href: downloadUrl(recording.file), download: recording.file.name });
+  row.querySelector("h3").textContent = recording.name;
+  link.onclick = () => markSaved(recording);
+  again.onclick = () => transcribe(recording.file);
+  discard.onclick = () => {
+    if (!recording.isSaved && !confirm(`Discard ${recording.name}? It has not been saved.`)) return;
+    recording.removeFromStorage().catch(console.warn);
+    URL.revokeObjectURL(link.href);
+    rows.delete(recording);
+    row.remove();
+  };
+  rows.set(recording, row);
+  ui.recordings.prepend(row);
+  updateRows();
+}
+
+function updateRows() {
+  for (const [recording, row] of rows) {
+    row.hidden = recording.file === audio;
+    row.querySelector("p").textContent = `${clock(recording.seconds)} · ${recording.isSaved ? "Downloaded" : "Not saved"}`;
+  }
+}
+
+// Its row stays, because the page cannot tell whether the download was completed.
+function markSaved(recording) {
+  recording.isSaved = true;
+  recording.removeFromStorage().catch(console.warn);
+  updateRows();
+}
+
+function recordingOf(file) {
+  return [...rows.keys()].find((recording) => recording.file === file);
+}
+
 // A run: one file or one recording
 
 let running, audio;
@@ -198,11 +244,15 @@ function fail(error, retry) {
   ui.key.select();
 }
 
+function downloadUrl(contents) {
+  return URL.createObjectURL(new Blob([contents], { type: "application/octet-stream" }));
+}
+
 function offer(kind, contents) {
   URL.revokeObjectURL(ui[kind].href);
   ui[kind].hidden = !contents;
   if (!contents) return;
-  ui[kind].href = URL.createObjectURL(new Blob([contents], { type: "application/octet-stream" }));
+  ui[kind].href = downloadUrl(contents);
   ui[kind].download = `${ui.name.textContent.replace(/(.)\.[^.]*$/, "$1")}.${kind}`;
 }
 
@@ -214,14 +264,15 @@ function setAudio(file) {
   if (file) ui.player.src = URL.createObjectURL(file);
   else ui.player.removeAttribute("src");
   ui.player.load();
-  offer("wav", null);
+  offer("wav", recordingOf(file)?.file);
+  updateRows();
 }
 
 function begin(name, file, status) {
+  ui.name.textContent = ui.name.title = name;
   clearWords();
   setAudio(file);
   for (const kind of ["txt", "srt", "vtt"]) offer(kind, null);
-  ui.name.textContent = ui.name.title = name;
   ui.status.textContent = status;
   ui.clock.textContent = "";
   ui.result.hidden = ui.cancel.hidden = false;
@@ -229,8 +280,12 @@ function begin(name, file, status) {
   running.hasBegun = true;
 }
 
-function conclude(status, { text = words.map((word) => word.text).join(" "), srt, vtt } = {}) {
-  addWords([]);
+// A run that was cut short keeps its pending words, since nothing better will come.
+function textSoFar() {
+  return [...words.map((word) => word.text), pending.textContent].join(" ").trim();
+}
+
+function conclude(status, { text = textSoFar(), srt, vtt } = {}) {
   ui.status.textContent = status;
   ui.clock.textContent = words.length ? `· ${words.length.toLocaleString("en")} word${words[1] ? "s" : ""}` : "";
   for (const [kind, contents] of Object.entries({ txt: `${text}\n`, srt, vtt })) offer(kind, text && contents);
@@ -245,6 +300,7 @@ async function run(work) {
   try {
     await greet(signal);
     const result = await work(signal);
+    addWords([]);
     showError(result.warnings?.join(". ") ?? "");
     conclude(result.text ? "Done" : "No speech was found", result);
   } catch (error) {
@@ -282,21 +338,13 @@ async function upload(file, signal) {
   throw new Error(BROKEN_OFF);
 }
 
-function wavFile(name, blocks, rate) {
-  const size = blocks.reduce((sum, block) => sum + block.byteLength, 0);
-  const format = [Uint32Array.of(16), Uint16Array.of(1, 1), Uint32Array.of(rate, rate * 2), Uint16Array.of(2, 16)];
-  const header = ["RIFF", Uint32Array.of(size + 36), "WAVEfmt ", ...format, "data", Uint32Array.of(size)];
-  return new File([...header, ...blocks], `${name}.wav`, { type: "audio/wav" });
-}
-
 async function listen(signal) {
   if (!isSecureContext) throw new Error("Browsers allow the microphone only on localhost or over HTTPS.");
   const microphone = await navigator.mediaDevices
     .getUserMedia({ audio: { echoCancellation: false, noiseSuppression: false } })
     .catch((error) => Promise.reject(new Error(MICROPHONE_ERRORS[error.name] ?? `The microphone: ${error.message}`)));
   const context = new AudioContext();
-  const name = `Recording ${new Date().toLocaleString("sv").replaceAll(":", "-")}`; // Swedish dates are ISO's.
-  const blocks = [];
+  const recording = new Recording(context.sampleRate);
   const release = () => microphone.getTracks().forEach((track) => track.stop());
   let socket;
   try {
@@ -304,7 +352,7 @@ async function listen(signal) {
     const mono = { numberOfOutputs: 0, channelCount: 1, channelCountMode: "explicit" };
     const capture = new AudioWorkletNode(context, "capture", mono);
     socket = openSocket(context.sampleRate);
-    begin(name, undefined, "Connecting…");
+    begin(recording.name, undefined, "Connecting…");
     socket.onopen = () => {
       context.createMediaStreamSource(microphone).connect(capture);
       ui.status.textContent = "Listening…";
@@ -312,27 +360,33 @@ async function listen(signal) {
       ui.stop.focus();
       ui.stop.onclick = microphone.getTracks()[0].onended = () => capture.port.postMessage("stop");
     };
-    let frames = 0;
+    let isStored = true;
     capture.port.onmessage = ({ data: { samples, peak, isLast } }) => {
       if (socket.readyState !== WebSocket.OPEN || ui.stop.hidden) return;
-      blocks.push(samples);
+      recording.append(samples).catch(() => {
+        if (isStored) showError(NOT_STORED);
+        isStored = false;
+      });
       if (samples.length) socket.send(samples);
       ui.level.value = Math.sqrt(peak);
-      ui.clock.textContent = clock((frames += samples.length) / context.sampleRate);
+      ui.clock.textContent = clock(recording.seconds);
       if (!isLast) return;
       release();
       socket.send(JSON.stringify({ type: "finish" }));
       ui.status.textContent = "Finishing…";
       ui.stop.hidden = ui.level.hidden = true;
     };
-    return await follow(socket, signal);
+    const ending = follow(socket, signal);
+    const result = await recording.whileLocked(() => ending);
+    return isStored ? result : { ...result, warnings: [...(result.warnings ?? []), NOT_STORED] };
   } finally {
     socket?.close();
     release();
     context.close();
-    if (blocks.length) {
-      setAudio(wavFile(name, blocks, context.sampleRate));
-      offer("wav", audio);
+    if (recording.frames) {
+      recording.finish();
+      list(recording);
+      setAudio(recording.file);
     }
   }
 }
@@ -341,6 +395,7 @@ function openSocket(rate) {
   const url = new URL("v1/audio/stream", location.href.replace(/^http/, "ws"));
   const fields = [["sample_rate", rate], ["encoding", "s16le"], ["include", "subtitles"], ...settings()];
   url.search = new URLSearchParams(fields);
+  if (url.href.length > LONGEST_SOCKET_URL) throw new Error("There are too many hotwords for the microphone.");
   const encodedKey = btoa(key).replaceAll("+", "-").replaceAll("/", "_").replaceAll("=", "");
   return new WebSocket(url, key ? ["parakeet", `key.${encodedKey}`] : ["parakeet"]);
 }
@@ -368,6 +423,7 @@ const transcribe = (file) => file && run((signal) => upload(file, signal));
 ui.choose.onclick = () => ui.file.click();
 ui.record.onclick = () => run(listen);
 ui.again.onclick = () => transcribe(audio);
+ui.wav.onclick = () => markSaved(recordingOf(audio));
 ui.cancel.onclick = () => running.abort();
 ui.file.onchange = () => {
   transcribe(ui.file.files[0]);
@@ -389,5 +445,9 @@ for (const type of ["dragover", "dragleave", "drop"]) {
     else transcribe(event.dataTransfer.files[0]);
   });
 }
-addEventListener("beforeunload", (event) => running && event.preventDefault());
+addEventListener("beforeunload", (event) => {
+  // A private window's storage ends with it.
+  if (running || [...rows.keys()].some(({ isSaved, isRestored }) => !isSaved && !isRestored)) event.preventDefault();
+});
+if (isSecureContext) Recording.restore().then((recordings) => recordings.forEach(list), console.warn);
 greet().catch(fail);
