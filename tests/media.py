@@ -32,6 +32,22 @@ def encoded(samples, container, codec, rate=RATE, *, layout="mono", picture=Fals
     return file.getvalue()
 
 
+def film(samples, container, codec, video_codec, rate=RATE, *, delay=0, overrun=0, **options):
+    """The picture starts `delay` seconds before the sound, and goes on for `overrun` after it."""
+    file, pixels = io.BytesIO(), np.random.default_rng(0)
+    with av.open(file, "w", container, {"max_interleave_delta": "0", **options}) as output:
+        video = output.add_stream(video_codec, 5, width=32, height=32, gop_size=5)
+        audio = output.add_stream(codec, rate, layout="mono", bit_rate=32000)
+        for index in range(5 * (delay + len(samples) // RATE + overrun)):
+            picture = av.VideoFrame.from_ndarray(pixels.integers(256, size=(32, 32, 3), dtype=np.uint8))
+            picture.pts = index
+            output.mux(video.encode(picture))
+        frame = av.AudioFrame.from_ndarray(samples[None], "flt", "mono")
+        frame.rate, frame.time_base, frame.pts = RATE, Fraction(1, RATE), delay * RATE
+        output.mux([*audio.encode(frame), *audio.encode(None), *video.encode(None)])
+    return file.getvalue()
+
+
 class Pipe(io.RawIOBase):
     """Cannot seek, and gives little at a time."""
 

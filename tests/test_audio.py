@@ -9,7 +9,8 @@ import soxr
 
 from media import Pipe, encoded, wav
 from parakeet_cpp import AudioError, AudioWarning, MissingFileError, ParakeetError
-from parakeet_cpp.audio import Recording, containers
+from parakeet_cpp.audio import Recording
+from parakeet_cpp.audio.links import links
 from parakeet_cpp.audio.reader import Reader
 from tiny import RATE, babble
 
@@ -153,7 +154,7 @@ def test_transport_streams_that_begin_in_mid_packet_are_split_but_a_damaged_tabl
     assert len(read((first + second)[100:])) / RATE == pytest.approx(18, abs=0.3)
     damaged = bytearray(first)
     damaged[first.rindex(b"\x81\xe0\xc8")] ^= 1  # The codec, before the stream's packet id.
-    assert containers.links(Reader(io.BytesIO(damaged))) == [containers.Link(len(first))]
+    assert [link.size for link in links(Reader(io.BytesIO(damaged)))] == [len(first)]
 
 
 def test_a_layout_that_changes_midway():
@@ -186,7 +187,6 @@ def test_a_failure_while_a_decoder_reads_is_not_taken_for_the_end(name, failure)
         read(Failing(FILES[name]()))
 
 
-@pytest.mark.filterwarnings("ignore::parakeet_cpp.AudioWarning")
 @pytest.mark.parametrize("name", ["mp3", "vorbis", "opus", "aac"])
 def test_files_joined_end_to_end_are_read_to_the_end(name):
     assert len(read(FILES[name]() + FILES[name]())) / RATE == pytest.approx(18, abs=0.4)

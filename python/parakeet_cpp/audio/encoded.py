@@ -11,13 +11,13 @@ from contextlib import closing
 from typing import BinaryIO
 
 from parakeet_cpp.audio import containers
+from parakeet_cpp.audio.links import Link, links
 from parakeet_cpp.audio.reader import Reader
 from parakeet_cpp.audio.samples import BLOCK_SECONDS, CUT_OFF, DAMAGED, Block, Findings, checked_rate
 from parakeet_cpp.errors import AudioError
 
 _LIBSNDFILE_MAGIC = {b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"NIST", b"fLaC", b"OggS", b".snd", b"caff"}
 _TAG_BYTES = 4096  # Taggers append this much to a file without telling its header.
-_UNREAD_TRAILER_BYTES = 1 << 16
 _UNKNOWN_FRAMES = 1 << 62
 
 
@@ -46,22 +46,29 @@ def decode(file: BinaryIO, findings: Findings) -> Iterator[Block]:
 
 
 def _chain(reader: Reader, findings: Findings) -> Generator[Block]:
-    links = [] if findings.is_pipe else containers.links(reader)
-    if not links:
-        yield from _stream(reader, findings)
-        return
-    shift = failures = 0
-    for size, is_cut_off in links:
-        reader.narrow(shift, size)
-        shift = size
-        link = findings if len(links) == 1 else Findings()
+    read: list[Link] = []
+    failed: list[tuple[Link, AudioError]] = []
+    for link in links(reader):
+        own = findings if link.is_whole_file else Findings()
         try:
-            yield from _stream(reader, link)
-        except AudioError:
-            if (failures := failures + 1) == len(links):
-                raise
-            link.damage = DAMAGED
-        findings.damage = link.damage or (CUT_OFF if is_cut_off else findings.damage)
+            yield from _stream(reader, own)
+        except AudioError as error:
+            failed.append((link, error))
+            if read:  # Otherwise the error must not wait for the end of a pipe, which may never come.
+                reader.skip_to_end()
+        else:
+            read.append(link)
+        findings.damage = own.damage or findings.damage
+    if not read:
+        raise failed[-1][1]
+    if failed:
+        lost, total = sum(link.size for link, _ in failed), sum(link.size for link in read)
+        findings.damage = (
+            f"the file joins several recordings, and {lost:,} of its {lost + total:,} bytes were not read"
+            f" ({failed[0][1]}); transcribing the rest"
+        )
+    elif any(link.is_cut_off for link in read):
+        findings.damage = findings.damage or CUT_OFF
 
 
 def _stream(reader: Reader, findings: Findings) -> Iterator[Block]:
@@ -75,8 +82,7 @@ def _stream(reader: Reader, findings: Findings) -> Iterator[Block]:
         done = yield from _libsndfile(reader, findings)
     if done is not None:
         yield from _ffmpeg(reader, findings, done, to_the_end=bool(size_field))
-    size = reader.tell() + _UNREAD_TRAILER_BYTES if reader.size is None else reader.size + containers.MISCOUNTED_BYTES
-    if size < stated < _UNKNOWN_FRAMES:
+    if reader.skip_to_end() + containers.MISCOUNTED_BYTES < stated < _UNKNOWN_FRAMES:
         findings.damage = CUT_OFF
 
 
@@ -85,10 +91,11 @@ def _libsndfile(reader: Reader, findings: Findings) -> Generator[Block, None, fl
     import soundfile
 
     reader.seek(0)
-    descriptor = reader.descriptor()
+    descriptor = reader.duplicate_descriptor()
     done, rate = 0, 1
     try:
-        with soundfile.SoundFile(reader if descriptor is None else descriptor, closefd=False) as file:
+        # It owns the descriptor, because libsndfile 1.2.0 closes even a borrowed one when the open fails.
+        with soundfile.SoundFile(reader if descriptor is None else descriptor, closefd=True) as file:
             rate = checked_rate(file.samplerate)
             findings.duration = file.frames / rate if file.frames < _UNKNOWN_FRAMES else None
             while len(samples := file.read(BLOCK_SECONDS * rate, "float32", always_2d=True)):

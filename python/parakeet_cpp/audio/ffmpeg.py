@@ -1,6 +1,6 @@
 """Decodes compressed audio and the sound of videos with FFmpeg's libraries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import groupby, tee, zip_longest
 from typing import Any
@@ -9,6 +9,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
+from parakeet_cpp.audio import mp3
 from parakeet_cpp.audio.reader import Reader
 from parakeet_cpp.audio.samples import BLOCK_SECONDS, CUT_OFF, DAMAGED, Block, Findings, checked_rate
 from parakeet_cpp.errors import AudioError
@@ -18,9 +19,11 @@ _CONTAINERS = (
     "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dss,dts,eac3,flac,flv,loas,matroska,mov,mp3,mpc,mpc8,mpeg,mpegts,mxf,"
     "nistsphere,nut,ogg,rm,shn,tta,voc,w64,wav,wv"
 )
-_STATE_THEIR_DURATION = {"aiff", "asf", "flac", "matroska", "mov", "nistsphere"}
+# Matroska and ASF state only the duration of the whole, and the sound may end before the picture.
+_STATE_THEIR_DURATION = {"aiff", "flac", "mov", "nistsphere"}
 _HAVE_NO_CLOCK = {"aac", "ac3", "amr", "dts", "eac3", "loas", "mp3"}
 _DURATION_TOLERANCE = 0.5
+_MISCOUNTED_FRAMES = 10
 _CLOCK_JITTER = 0.2
 _LONGEST_GAP = 3600
 
@@ -40,6 +43,7 @@ def _open(reader: Reader, *, to_the_end: bool) -> InputContainer:
 
 def decode(reader: Reader, findings: Findings, *, to_the_end: bool) -> Iterator[Block]:
     """Yield the sound. `to_the_end` disregards a WAV header's length."""
+    mp3_frames = mp3.stated_frames(mp3.first_frame(reader))
     with _open(reader, to_the_end=to_the_end) as container:
         streams = _chosen_streams(container)
         stated = None if to_the_end else _stated_duration(container, streams[0])
@@ -47,7 +51,10 @@ def decode(reader: Reader, findings: Findings, *, to_the_end: bool) -> Iterator[
             findings.duration = stated or (container.duration or 0) / av.time_base or None
         tracks = []
         for stream, packets in zip(streams, tee(_packets(container, streams, findings), len(streams)), strict=True):
-            frames = _frames(stream, packets, findings)
+            if container.format.name == "mp3":
+                frames = _mp3_frames(stream, packets, findings, mp3_frames)
+            else:
+                frames = _frames(stream, packets, findings)
             if container.format.name not in _HAVE_NO_CLOCK:
                 frames = _with_gaps_filled(frames, (container.start_time or 0) / av.time_base)
             tracks.append(_blocks(frames))
@@ -66,7 +73,8 @@ def decode(reader: Reader, findings: Findings, *, to_the_end: bool) -> Iterator[
 
 def _chosen_streams(container: InputContainer) -> list[av.AudioStream]:
     """Take the default stream. Cameras store each channel as a mono stream, and those belong together."""
-    best = container.streams.best("audio")
+    # FFmpeg does not rank a stream whose sound starts after the part that it probes.
+    best = container.streams.best("audio") or next(iter(container.streams.audio), None)
     if not isinstance(best, av.AudioStream) or best.codec_context is None:
         raise AudioError("it has no audio stream that can be decoded")
     mono = (1, best.codec_context.rate, best.language)
@@ -90,7 +98,7 @@ def _side_by_side(blocks: tuple[Block | None, ...]) -> Block:
 def _stated_duration(container: InputContainer, stream: av.AudioStream) -> float | None:
     """Return the sound's duration where a header gives it. Other durations are guesses from a bit rate."""
     name = container.format.name.split(",")[0]
-    if name not in _STATE_THEIR_DURATION and not (name == "mp3" and stream.start_time):
+    if name not in _STATE_THEIR_DURATION:
         return None
     if stream.duration and stream.time_base:
         return float(stream.duration * stream.time_base)
@@ -104,12 +112,34 @@ def _packets(container: InputContainer, streams: list[av.AudioStream], findings:
         findings.damage = DAMAGED
 
 
-def _frames(stream: av.AudioStream, packets: Iterator[av.Packet[Any]], findings: Findings) -> Iterator[av.AudioFrame]:
+def _frames(stream: av.AudioStream, packets: Iterable[av.Packet[Any]], findings: Findings) -> Iterator[av.AudioFrame]:
     for packet in packets:
         try:
             yield from stream.decode(packet) if packet.stream is stream else []
         except av.FFmpegError:
             findings.damage = DAMAGED
+
+
+def _mp3_frames(
+    stream: av.AudioStream, packets: Iterator[av.Packet[Any]], findings: Findings, frames_due: int
+) -> Iterator[av.AudioFrame]:
+    """Count the frames of each joined file, and pass over the tags between them, in which FFmpeg finds false frames."""
+    position, tags_end = 0, None
+    for packet in packets:
+        data = bytes(packet)
+        if reach := mp3.end_of_tags(data):
+            tags_end = max(tags_end or 0, position + reach)
+        # A false frame may run on into the first true one, and spoil the next.
+        is_near_tags = tags_end is not None and position < tags_end + 2 * mp3.LONGEST_FRAME
+        position += len(data)
+        if data and position <= (tags_end or 0):
+            continue
+        yield from _frames(stream, [packet], Findings() if is_near_tags else findings)
+        frames_due -= 1
+        if (stated := mp3.stated_frames(data)) or not data:  # Another file starts, or the last one ends.
+            if frames_due > _MISCOUNTED_FRAMES:
+                findings.damage = findings.damage or CUT_OFF
+            frames_due = stated
 
 
 def _with_gaps_filled(frames: Iterator[av.AudioFrame], clock: float) -> Iterator[av.AudioFrame]:

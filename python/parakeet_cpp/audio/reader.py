@@ -1,9 +1,10 @@
 """The file object that decoders read through."""
 
 import io
+import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 from typing import BinaryIO
@@ -14,6 +15,7 @@ class Reader:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
+        self._read_pipe: Callable[[int], bytes] = getattr(file, "read1", file.read)  # It does not wait for more.
         self._seekable = bool(getattr(file, "seekable", bool)())
         self._origin = file.tell() if self._seekable else 0
         self.size = file.seek(0, io.SEEK_END) - self._origin if self._seekable else None
@@ -41,25 +43,42 @@ class Reader:
         self._origin += shift
         self.size, self._position, self._head = size, 0, b""
 
-    def descriptor(self) -> int | None:
-        """Return a descriptor that C code can read from the start, in place of this object."""
+    def detach(self) -> tuple[bytes, Callable[[int], bytes]]:
+        """Hand over a pipe of which only the head was read: those bytes, and the way to read on."""
+        return self._head, self._read_pipe
+
+    def attach(self, read: Callable[[int], bytes]) -> None:
+        """Start afresh on another pipe."""
+        self._read_pipe, self._position, self._head = read, 0, b""
+
+    def duplicate_descriptor(self) -> int | None:
+        """Return a descriptor for C code to read from the start, in place of this object, and to close."""
         if self._is_altered or not isinstance(self._file, io.FileIO):
             return None
         self._file.seek(0)
-        return self._file.fileno()
+        return os.dup(self._file.fileno())
+
+    def at(self, position: int, size: int) -> bytes:
+        """Return bytes from anywhere in a file."""
+        self.seek(position)
+        return self.read(size)
 
     def read(self, size: int) -> bytes:
         """Return at most `size` bytes. After a failure, which `guarded` raises, the stream seems to have ended."""
         data = self._head[self._position : self._position + size]
         try:
-            self._waiting = True
             if not self._failure and len(data) < size and (self._seekable or not data):
                 data += self._fetch(self._position + len(data), size - len(data))
-            self._waiting = False
         except BaseException as failure:  # noqa: BLE001
             self._waiting, self._failure = False, failure
         self._position += len(data)
         return data
+
+    def skip_to_end(self) -> int:
+        """Pass over what a decoder left, and return the size."""
+        while self.size is None and self.read(io.DEFAULT_BUFFER_SIZE):
+            pass
+        return self._position if self.size is None else self.size
 
     def seekable(self) -> bool:
         """Tell a file from a pipe."""
@@ -99,10 +118,13 @@ class Reader:
                 raise self._failure
 
     def _fetch(self, position: int, size: int) -> bytes:
-        if self.size is None:
-            read = getattr(
-                self._file, "read1", self._file.read
-            )  # It returns what a pipe has, without waiting for more.
-            return read(size)
-        self._file.seek(self._origin + position)
-        return self._file.read(max(0, min(size, self.size - position)))
+        self._waiting = True
+        try:
+            if self.size is None:
+                return self._read_pipe(size)
+            if position >= self.size:  # A damaged header may name a position that cannot be sought.
+                return b""
+            self._file.seek(self._origin + position)
+            return self._file.read(min(size, self.size - position))
+        finally:
+            self._waiting = False
