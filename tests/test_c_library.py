@@ -51,6 +51,9 @@ class Library:
     def error(self, context):
         return self.call("last_error", context, returns=ctypes.c_char_p).decode()
 
+    def warning(self, context):
+        return self.call("last_warning", context, returns=ctypes.c_char_p).decode()
+
 
 @pytest.fixture(scope="module")
 def c():
@@ -235,6 +238,114 @@ def test_a_cut_off_wav_gives_what_is_there_and_a_warning(gguf):
     arguments, data = ("transcribe", "--model", gguf, "--input", "-"), wav(babble(4))
     whole = cli(*arguments, stdin=wav(babble(4)[: 3 * RATE]))
     assert cli(*arguments, stdin=data[: -4 * RATE], warning=b"warning: - is cut off\n") == whole != "\n"
+
+
+@pytest.fixture
+def read(c, gguf, tmp_path, monkeypatch):
+    """Gives the library's document and warning for a file's bytes."""
+    monkeypatch.chdir(tmp_path)
+    context = c.call("load", gguf)
+
+    def read(data):
+        Path("a.wav").write_bytes(data)
+        return c.text("transcribe_path_json", context, "a.wav", 0) or pytest.fail(c.error(context)), c.warning(context)
+
+    yield read
+    c.call("free", context)
+
+
+def chunk(name, body):
+    return name + len(body).to_bytes(4, "little") + body + bytes(len(body) % 2)
+
+
+def with_chunk(data, extra):
+    return chunk(b"RIFF", data[8:] + extra)
+
+
+def pcm(samples, rate=RATE):
+    return wav(samples, rate, "PCM_16")
+
+
+FIRST, SECOND = babble(3), babble(2, 1)
+NOISE = np.random.default_rng(0).integers(1, 256, 40000, np.uint8).tobytes()
+TAGS = {
+    "ID3v1": b"TAG" + NOISE[:125],
+    "ID3v2": b"ID3\x03\0\0\0\x02\0\0" + NOISE[: 2 << 14],
+    "APE": b"APETAGEX\xd0\x07\0\0" + (500).to_bytes(4, "little") + NOISE[:516],
+    "LIST and ID3v1": chunk(b"LIST", NOISE[:301]) + b"TAG" + NOISE[:125],
+}
+TRAILERS = TAGS | {"chunk": chunk(b"smpl", NOISE), "padding": bytes(3000)}
+
+
+def test_the_library_warns_of_a_cut_off_wav_until_the_next_call(c, read):
+    document, warning = read(wav(babble(4))[: -4 * RATE])
+    assert warning == "a.wav is cut off"
+    assert read(wav(babble(4)[: 3 * RATE])) == (document, "")
+    assert c.warning(None) == ""
+
+
+@pytest.mark.parametrize("kind", ["WAV", "RF64"])
+@pytest.mark.parametrize("frames", [700, 4000, 8191, 8192, 9000])
+def test_samples_past_the_stated_end_are_read(read, frames, kind):
+    whole = wav(FIRST, subtype="PCM_16", kind=kind)
+    assert read(wav(FIRST[:-frames], subtype="PCM_16", kind=kind) + whole[-2 * frames :]) == (read(whole)[0], "")
+
+
+@pytest.mark.parametrize("subtype", ["PCM_U8", "PCM_16", "FLOAT"])
+@pytest.mark.parametrize("trailer", TRAILERS)
+def test_a_trailer_is_not_sound(read, trailer, subtype):
+    data = wav(FIRST[:-1], subtype=subtype)
+    assert read(data + TRAILERS[trailer]) == (read(data)[0], "")
+
+
+@pytest.mark.parametrize("size", [0, 90000, 2**32 - 1])
+@pytest.mark.parametrize("tag", TAGS)
+def test_a_tag_after_uncounted_samples_is_not_sound(read, tag, size):
+    assert read(unfinished(pcm(FIRST), size) + TAGS[tag]) == (read(pcm(FIRST))[0], "")
+
+
+def test_samples_that_spell_a_tags_name_are_sound(read):
+    data = pcm(FIRST)
+    data = data[:5000] + b"TAG ID3\x03LIST\x10\0\0\0RIFF" + data[5020:]
+    assert read(unfinished(data, 100)) == (read(data)[0], "")
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        pcm(FIRST),
+        pcm(FIRST) + TAGS["ID3v2"],
+        with_chunk(pcm(FIRST), chunk(b"bext", NOISE[:999])),
+        unfinished(pcm(FIRST), 2**32 - 1),
+        unfinished(pcm(FIRST), 0),
+        wav(FIRST, subtype="PCM_16", kind="RF64"),
+    ],
+    ids=["plain", "tagged", "with a chunk", "piped", "unfinished", "RF64"],
+)
+def test_joined_wavs_are_read_whole(read, first):
+    second = wav(np.stack([SECOND, SECOND], 1), subtype="PCM_16", kind="WAVEX")
+    assert read(first + second + first) == (read(pcm(np.concatenate([FIRST, SECOND, FIRST])))[0], "")
+
+
+def test_each_joined_wav_has_its_own_rate(read):
+    document, warning = read(pcm(FIRST, 48000) + pcm(babble(5), 8000))
+    assert (json.loads(document)["words"][-1]["end"], warning) == (pytest.approx(1 + 10, abs=1), "")
+
+
+def test_a_cut_off_wav_does_not_swallow_the_next(read):
+    expected = read(pcm(np.concatenate([FIRST[:RATE], SECOND])))[0]
+    assert read(pcm(FIRST)[: 1 - 4 * RATE] + pcm(SECOND)) == (expected, "a.wav is cut off")
+
+
+@pytest.mark.parametrize(
+    "other",
+    [wav(SECOND, subtype="IMA_ADPCM"), wav(SECOND, subtype="PCM_16", kind="FLAC"), b"\xff" * 999],
+    ids=["ADPCM", "FLAC", "no numbers"],
+)
+def test_a_part_that_cannot_be_read_is_counted(read, other):
+    data = wav(FIRST) + other + wav(SECOND)
+    warning = f"a.wav has {len(other)} of its {len(data)} bytes in a form that was not read"
+    assert read(data) == (read(wav(np.concatenate([FIRST, SECOND])))[0], warning)
 
 
 @pytest.mark.parametrize("rate", [22050, 44100, 48000, 47999])

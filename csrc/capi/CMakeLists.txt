@@ -1,6 +1,6 @@
 include(GNUInstallDirs)
 
-add_library(parakeet_recogniser STATIC documents.cpp recogniser.cpp resampler.cpp wav_reader.cpp)
+add_library(parakeet_recogniser STATIC documents.cpp recogniser.cpp resampler.cpp wav_reader.cpp wav_trailers.cpp)
 target_link_libraries(parakeet_recogniser PUBLIC parakeet_engine)
 
 add_library(parakeet SHARED capi.cpp)

@@ -18,12 +18,19 @@ constexpr int kAbiVersion = 10;
 using Message = std::array<char, 1024>;
 
 thread_local Message load_error{};
+thread_local Message call_warnings{};  // Of the call that this thread is in.
+
+void warn(const std::string& message) {
+  const std::string lines = concat(call_warnings.data(), call_warnings.front() ? "\n" : "", message);
+  call_warnings[lines.copy(call_warnings.data(), call_warnings.size() - 1)] = 0;
+}
 
 // Shared with the streams, so that the order of freeing does not matter.
 struct Session {
   std::unique_ptr<Engine> engine;
   std::mutex mutex;
   Message error{};
+  Message warnings{};
 };
 
 // No exception passes. A failure gives a zero result.
@@ -48,9 +55,11 @@ auto guarded(Handle* handle, const Work& work) -> decltype(work(std::declval<Eng
   if (!handle) return {};
   Session& session = *handle->session;
   Message error;
+  call_warnings.front() = 0;
   const auto result = attempt(error, [&] { return work(*session.engine); });
   const std::scoped_lock lock(session.mutex);
   session.error = error;
+  session.warnings = call_warnings;
   return result;
 }
 
@@ -62,7 +71,8 @@ char* released(const std::string& text) {
 
 Words recognise_file(Engine& engine, const char* path, int decoder, const char* language) {
   if (!path) throw AudioError("the path is NULL");
-  return std::move(recognise(engine, make_request(engine, decoder, language), {wav_recording(engine, path)}).front());
+  return std::move(
+      recognise(engine, make_request(engine, decoder, language), {wav_recording(engine, path, warn)}).front());
 }
 
 // start_of(clip) is asked once for each, in order.
@@ -127,6 +137,14 @@ const char* parakeet_capi_last_error(parakeet_ctx* context) {
   thread_local Message copy;
   const std::scoped_lock lock(context->session->mutex);
   copy = context->session->error;
+  return copy.data();
+}
+
+const char* parakeet_capi_last_warning(parakeet_ctx* context) {
+  if (!context) return "";
+  thread_local Message copy;
+  const std::scoped_lock lock(context->session->mutex);
+  copy = context->session->warnings;
   return copy.data();
 }
 

@@ -57,6 +57,8 @@ int decoder_of(const Flags& flags) {
   return name == "ctc" ? 1 : 2;
 }
 
+void warn(const std::string& message) { std::cerr << "warning: " << message << '\n'; }
+
 void print_times(const Model& model, const Words& words) {
   for (const Word& word : words) {
     std::cout << seconds_text(model, word.start(), 2) << '-' << seconds_text(model, word.end(), 2) << "  " << word.text
@@ -98,7 +100,7 @@ void transcribe(const Flags& flags) {
   const std::unique_ptr<Engine> engine =
       load_engine(required(flags, "--model"), has("--threads") ? std::optional(flags.at("--threads")) : std::nullopt);
   const Request request = make_request(*engine, decoder, has("--lang") ? flags.at("--lang").c_str() : nullptr);
-  const Recording recording = wav_recording(*engine, input, &std::cerr);
+  const Recording recording = wav_recording(*engine, input, warn);
   const Words words =
       has("--stream") ? play(*engine, request, recording) : std::move(recognise(*engine, request, {recording}).front());
   if (has("--json")) {

@@ -41,6 +41,9 @@ PARAKEET_API void parakeet_capi_free_string(char* text);
 /* Why the last call on the context or on one of its streams, from any thread, failed, or "". The text is valid until
  * this thread asks again. */
 PARAKEET_API const char* parakeet_capi_last_error(parakeet_ctx* context);
+/* The same for what went wrong in a call that still gave a result, such as a file that is cut off: a line for each
+ * warning, or "". parakeet.cpp lacks this one. */
+PARAKEET_API const char* parakeet_capi_last_warning(parakeet_ctx* context);
 
 PARAKEET_API char* parakeet_capi_transcribe_path(parakeet_ctx* context, const char* wav_path, int decoder);
 PARAKEET_API char* parakeet_capi_transcribe_path_lang(parakeet_ctx* context, const char* wav_path, int decoder,

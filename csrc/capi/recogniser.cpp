@@ -33,15 +33,17 @@ std::string environment(const char* name, const char* fallback) {
 
 }  // namespace
 
-Recording wav_recording(const Engine& engine, const std::string& path, std::ostream* warnings) {
-  return [&engine, path, warnings](const auto& take) {
+Recording wav_recording(const Engine& engine, const std::string& path, Warn warn) {
+  return [&engine, path, warn](const auto& take) {
     try {
       std::ifstream file;
       if (path != "-") file.open(std::filesystem::u8path(path), std::ios::binary);
       if (!file) throw AudioError(std::generic_category().message(errno));
       WavReader reader(path == "-" ? std::cin : file);
-      resample(engine, reader.rate(), [&] { return reader.read(); }, take);
-      if (warnings && reader.is_cut_off()) *warnings << "warning: " << path << " is cut off\n";
+      do {
+        resample(engine, reader.rate(), [&] { return reader.read(); }, take);
+      } while (reader.next_part());
+      for (const std::string& warning : reader.warnings()) warn(concat(path, " ", warning));
     } catch (const AudioError& error) {
       throw AudioError(path, ": ", error.what());
     }

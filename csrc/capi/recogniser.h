@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <iosfwd>
 
 #include "pipeline/transcriber.h"
 
@@ -11,8 +10,11 @@ namespace parakeet {
 // Gives each block of a recording, at the model's rate, to its argument.
 using Recording = std::function<void(const std::function<void(Clip)>&)>;
 
-// "-" is stdin. `warnings` is told if the file is cut off.
-Recording wav_recording(const Engine& engine, const std::string& path, std::ostream* warnings = nullptr);
+// Is told of what went wrong without ending the work.
+using Warn = void (*)(const std::string& message);
+
+// "-" is stdin.
+Recording wav_recording(const Engine& engine, const std::string& path, Warn warn);
 Clip checked_clip(const float* samples, int count);
 Recording pcm_recording(const Engine& engine, Clip clip, int rate);
 

@@ -1,38 +1,46 @@
 #pragma once
 
-#include <istream>
+#include <optional>
 #include <vector>
 
+#include "capi/lookahead.h"
 #include "model/front_end.h"
 
 namespace parakeet {
 
-// Reads WAV and RF64 from front to back, so a pipe will do: integer, float, A-law and u-law. Throws AudioError.
+// Reads WAV and RF64 from front to back, so a pipe will do: integer, float, A-law and u-law. Files that were joined
+// end to end are parts, each with its own format. Throws AudioError.
 class WavReader {
  public:
   explicit WavReader(std::istream& file);
 
   int64_t rate() const { return rate_; }
-  // The channels mixed. Empty at the end, and valid until the next call.
+  // The channels mixed. Empty at the end of a part, and valid until the next call.
   Clip read();
-  // At the end: whether the header promised more.
-  bool is_cut_off() const;
+  // At the end of a part: moves to the next, if there is one.
+  bool next_part();
+  // After the last part: what was lost, in words that follow the file's name.
+  std::vector<std::string> warnings() const;
 
  private:
-  // The number of bytes that there were.
-  size_t fetch(size_t count);
-  uint64_t number(size_t offset, int size) const;
-  void read_format(uint64_t size);
-  float sample(size_t offset) const;
+  void read_header();
+  void read_format(std::string_view format);
+  float sample(uint64_t bits) const;
+  // Fills `samples_` with the channels interleaved.
+  void read_samples();
+  size_t frame_bytes() const { return static_cast<size_t>(channels_) * width_; }
 
-  std::istream& file_;
-  std::string bytes_;
+  Lookahead input_;
   int64_t rate_ = 0;
   int encoding_ = 0;
   int channels_ = 0;
   int width_ = 0;
-  uint64_t remaining_ = 0;
-  bool may_run_on_ = false;  // The header promises nothing after the samples, so it may be out of date.
+  uint64_t riff_end_ = 0;
+  std::optional<uint64_t> remaining_;  // Bytes of samples, if the header can be believed.
+  bool may_run_on_ = false;            // The header promises nothing after the samples, so it may be out of date.
+  bool has_run_on_ = false;
+  bool is_cut_off_ = false;
+  uint64_t unread_bytes_ = 0;
   std::vector<float> samples_;
   std::vector<float> mixed_;
 };
