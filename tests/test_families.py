@@ -1,6 +1,7 @@
 """Every family against what NeMo itself computed for the same small model. `recorded/record.py` recorded that."""
 
 import json
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 from families import FAMILIES, cache_aware, recorded_audio, sketch, streamed_audio
-from parakeet_cpp import Model, _native
+from parakeet_cpp import Model, OptionError, _native
 from parakeet_cpp.convert import convert
 from tiny import PIECES, RATE, babble
 from torch_formats import torch_zip
@@ -61,6 +62,49 @@ def test_a_language_selects_its_prompt(load):
     assert recorded("prompt")["de-DE"]["ids"] != recorded("prompt")["rnnt"]["ids"]
     result = load("prompt").transcribe(recorded_audio("prompt"), language="de-DE", single_pass=True)
     assert_equals_nemo(result, recorded("prompt")["de-DE"])
+
+
+def test_a_file_gets_the_widest_context_and_a_stream_the_first(load, gguf_of):
+    model, audio = load("prompt"), babble(8)
+    widest, first = (
+        Model(gguf_of(replace(FAMILIES["prompt"], contexts=(context,))), device=model.device, threads=2)
+        for context in [(56, 13), (56, 3)]
+    )
+    assert model.transcribe(audio).tokens == widest.transcribe(audio).tokens != first.transcribe(audio).tokens
+    assert play(model.stream(), audio, RATE) == play(first.stream(), audio, RATE)
+
+
+NEMOTRON = "nemotron-3.5-asr-streaming-0.6b"
+# Part of the published dictionary.
+NEMOTRON_PROMPTS = {"auto": 101, "en": 0, "en-US": 0, "enGB": 1, "en-GB": 1, "es-ES": 2, "es-US": 3, "es": 3}
+NEMOTRON_PROMPTS |= {"el-GR": 21, "no": 27, "no-NO": 27, "vi-VN": 33, "sw-KE": 48, "nb": 103, "nb-NO": 103}
+
+
+def prompted(path, prompts):
+    config = FAMILIES["prompt"].nemo_config()
+    config["model_defaults"]["prompt_dictionary"] = prompts
+    return Model(FAMILIES["prompt"].save_nemo(path, config=config))
+
+
+def chosen(model, *spellings):
+    return [model.transcribe(babble(0.2), language=spelling).language for spelling in spellings]
+
+
+@pytest.mark.parametrize("name", [NEMOTRON, f"{NEMOTRON}.nemo"])
+def test_nemotron_offers_only_the_locales_that_work(tmp_path, name):
+    model = prompted(tmp_path / name, NEMOTRON_PROMPTS)
+    assert list(model.languages) == ["en-US", "en-GB", "es-ES", "es-US", "vi-VN", "nb-NO"]
+    assert chosen(model, "no", "NO", "no-NO", "Norwegian", "norsk", "nob", "nb", "nb_no") == ["nb-NO"] * 8
+    assert chosen(model, "es", "Spanish", "es-ES", "enGB", "vi") == ["es-US", "es-US", "es-ES", "en-GB", "vi-VN"]
+    with pytest.raises(OptionError, match="no language 'Greek'; it has: en-US, en-GB,"):
+        chosen(model, "Greek")
+
+
+def test_other_prompt_models_keep_their_languages(tmp_path):
+    tuned = prompted(tmp_path / f"{NEMOTRON}-greek.nemo", NEMOTRON_PROMPTS)
+    assert set(tuned.languages) == set(NEMOTRON_PROMPTS) - {"auto"}
+    assert chosen(tuned, "Greek", "sw", "no", "no-NO") == ["el-GR", "sw-KE", "nb", "no-NO"]
+    assert chosen(prompted(tmp_path / "a.nemo", {"en": 0, "no": 1}), "Norwegian", "no") == ["no", "no"]
 
 
 @pytest.mark.parametrize("name", FAMILIES)

@@ -61,24 +61,28 @@ std::vector<Band> Conformer::stream_bands() const {
   return bands;
 }
 
+std::optional<Band> Conformer::widest_band() const {
+  if (bands_.empty()) return {};
+  return *std::max_element(bands_.begin(), bands_.end(), [](Band a, Band b) { return a.right < b.right; });
+}
+
 std::optional<Band> Conformer::resumable_band(int frames) const {
   const Band own = bands_.empty() ? kGlobalAttention : bands_.front();
   if (layers_.front().attention.global.count > 0 || own.chunk > 1) return {};
   return Band{std::min(own.left, frames), std::min(own.right, frames)};
 }
 
-Band Conformer::band_for(const std::vector<Frames>& features, std::optional<int> context) const {
-  if (!context && !bands_.empty()) return bands_.front();
+Band Conformer::usual_band(const std::vector<Frames>& features) const {
+  if (!bands_.empty()) return bands_.front();
   const bool is_long = std::any_of(features.begin(), features.end(), [&](const Frames& sequence) {
     return output_length(sequence.count()) > kLongestGlobalAttention;
   });
-  const int side = std::min(context.value_or(is_long ? kLocalContext : INT_MAX), kGlobalAttention.left);
-  return {side, side};
+  return is_long ? Band{kLocalContext, kLocalContext} : kGlobalAttention;
 }
 
-Value Conformer::operator()(Ops& ops, const std::vector<Frames>& features, std::optional<int> context,
+Value Conformer::operator()(Ops& ops, const std::vector<Frames>& features, std::optional<Band> context,
                             EncoderCache* cache) const {
-  const Band band = cache ? cache->band : band_for(features, context);
+  const Band band = cache ? cache->band : context.value_or(usual_band(features));
   if (cache) cache->layers.resize(layers_.size(), {History(band.left), History(layers_.front().convolution.lead)});
   Value x = ops.subsample(subsampler_, features, cache ? cache->repeated_frames : 0);
   for (size_t index = 0; index < layers_.size(); ++index) {

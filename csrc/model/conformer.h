@@ -16,9 +16,10 @@ class Conformer final : public Encoder {
   int output_length(int feature_frames) const override { return subsampler_.reduce(feature_frames); }
   WeightFormat format() const override { return layers_.front().feed_forward1.expand.matrices.front().format; }
   std::vector<Band> stream_bands() const override;
+  std::optional<Band> widest_band() const override;
   std::optional<Band> resumable_band(int frames) const override;
 
-  Value operator()(Ops& ops, const std::vector<Frames>& features, std::optional<int> context,
+  Value operator()(Ops& ops, const std::vector<Frames>& features, std::optional<Band> context,
                    EncoderCache* cache) const override;
 
  private:
@@ -43,7 +44,7 @@ class Conformer final : public Encoder {
   Layer bind_layer(const GgufFile& file, int index);
   void bind_attention(const GgufFile& file, const Scope& scope, Layer& layer) const;
   Convolution bind_convolution(const GgufFile& file, const Scope& scope);
-  Band band_for(const std::vector<Frames>& features, std::optional<int> context) const;
+  Band usual_band(const std::vector<Frames>& features) const;
 
   int width_;
   Subsampler subsampler_;

@@ -45,6 +45,8 @@ class Encoder {
   virtual WeightFormat format() const = 0;
   // The bands that it can stream with, the usual one first.
   virtual std::vector<Band> stream_bands() const { return {}; }
+  // Of those that it was trained with, the one that looks furthest ahead. None if attention is global.
+  virtual std::optional<Band> widest_band() const { return {}; }
   // The band for a cache that holds up to that many frames, if the encoder can use one at all.
   virtual std::optional<Band> resumable_band(int /*frames*/) const { return {}; }
 
@@ -52,7 +54,7 @@ class Encoder {
   int most_ops() const { return kOpsPerLayer * (layer_count() + 1); }
 
   // `context` replaces the model's own attention span. With a cache, the one sequence continues a stream.
-  virtual Value operator()(Ops& ops, const std::vector<Frames>& features, std::optional<int> context,
+  virtual Value operator()(Ops& ops, const std::vector<Frames>& features, std::optional<Band> context,
                            EncoderCache* cache) const = 0;
 
  protected:

@@ -51,12 +51,21 @@ constexpr Language kLanguages[] = {
     {"hi", U" hindi hin ", U"", U"", U""},
     {"ja", U" japanese jpn ", U"", U"", U""},
     {"ko", U" korean kor ", U"", U"", U""},
-    {"no", U" norwegian nor norsk ", U"", U"", U""},
+    {"no", U" norwegian nor nob norsk bokmål ", U"", U"", U""},
     {"th", U" thai tha ", U"", U"", U""},
     {"tr", U" turkish tur türkçe ", U"", U"", U""},
     {"vi", U" vietnamese vie ", U"", U"", U""},
     {"zh", U" chinese mandarin zho chi ", U"", U"", U""},
 };
+
+// Its dictionary has many more keys, which work only after fine-tuning. A fine-tuned model inherits the dictionary and
+// the vocabulary, so only the name tells the two apart.
+constexpr std::string_view kNemotronNames[] = {"nvidia/nemotron-3.5-asr-streaming-0.6b",
+                                               "nemotron-3.5-asr-streaming-0.6b",
+                                               "nemotron-3.5-asr-streaming-0.6b.nemo"};
+constexpr std::string_view kNemotronLocales =
+    " ar-AR bg-BG cs-CZ da-DK de-DE en-GB en-US es-ES es-US et-EE fi-FI fr-CA fr-FR hi-IN hr-HR hu-HU"
+    " it-IT ja-JP ko-KR nb-NO nl-NL pl-PL pt-BR pt-PT ro-RO ru-RU sk-SK sv-SE tr-TR uk-UA vi-VN zh-CN ";
 
 // Digits, spaces, currency signs and other symbols belong to every language.
 bool is_letter(char32_t folded) {
@@ -73,13 +82,36 @@ std::u32string simplified(const std::string& spelling) {
 
 std::u32string first_word(const std::u32string& text) { return text.substr(0, text.find(' ')); }
 
+bool is_published_nemotron(const Model& model) {
+  const std::u32string name = simplified(model.file.text("general.name", ""));
+  return std::any_of(std::begin(kNemotronNames), std::end(kNemotronNames),
+                     [&](std::string_view known) { return simplified(std::string(known)) == name; });
+}
+
+// The offered language that a key stands for. The dictionary says which locale a bare code means.
+std::string offered_for(const Model& model, const std::vector<std::string>& offered, const std::u32string& plain) {
+  for (const std::string& key : offered) {
+    if (simplified(key) == plain) return key;
+  }
+  if (!model.prompt) return "";
+  for (const auto& [alias, index] : model.prompt->indices()) {
+    if (simplified(alias) != plain) continue;
+    for (const std::string& key : offered) {
+      if (model.prompt->index_of(key) == index) return key;
+    }
+  }
+  return "";
+}
+
 }  // namespace
 
 std::vector<std::string> languages_of(const Model& model) {
   std::vector<std::string> codes;
   if (model.prompt) {
+    const bool is_nemotron = is_published_nemotron(model);
     for (const auto& [key, index] : model.prompt->indices()) {
-      if (key != "auto") codes.push_back(key);
+      const bool works = !is_nemotron || kNemotronLocales.find(" " + key + " ") != std::string_view::npos;
+      if (key != "auto" && works) codes.push_back(key);
     }
     // So that a bare code finds the locale that the dictionary puts first.
     std::stable_sort(codes.begin(), codes.end(), [&](const std::string& a, const std::string& b) {
@@ -109,11 +141,14 @@ std::string find_language(const Model& model, const std::string& spelling) {
       code = simplified(std::string(language.code));
   }
   const std::vector<std::string> offered = languages_of(model);
-  for (int exactness = 0; exactness < 3; ++exactness) {
-    for (const std::string& key : offered) {
-      const std::u32string plain = simplified(key);
-      if (exactness == 0 ? plain == wanted : (exactness == 1 ? plain : first_word(plain)) == code) return key;
-    }
+  // Written Norwegian is mostly Bokmål, and that is the prompt that models are trained with.
+  const auto is_bokmal = [](const std::string& key) { return first_word(simplified(key)) == U"nb"; };
+  if (code == U"no" && std::any_of(offered.begin(), offered.end(), is_bokmal)) code = U"nb";
+  for (const std::u32string& plain : {wanted == U"no" ? code : wanted, code}) {
+    if (std::string key = offered_for(model, offered, plain); !key.empty()) return key;
+  }
+  for (const std::string& key : offered) {
+    if (first_word(simplified(key)) == code) return key;
   }
   std::string list;
   for (const std::string& key : offered) list += concat(list.empty() ? "" : ", ", key);

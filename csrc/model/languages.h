@@ -8,7 +8,8 @@
 
 namespace parakeet {
 
-// The keys of the model's prompt, or else the codes of the alphabets that its vocabulary can spell.
+// The keys of the model's prompt that it was trained for, or else the codes of the alphabets that its vocabulary can
+// spell.
 std::vector<std::string> languages_of(const Model& model);
 
 // One of those, from a code, a locale or a name in any case. Empty for "" and "auto". Throws OptionError.

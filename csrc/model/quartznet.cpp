@@ -33,7 +33,7 @@ QuartzNet::QuartzNet(const GgufFile& file, int mels) : stride_(file.integer("par
   if (!layers_.front().depthwise) throw ModelError("the first convolution is not separable");
 }
 
-Value QuartzNet::operator()(Ops& ops, const std::vector<Frames>& features, std::optional<int> /*context*/,
+Value QuartzNet::operator()(Ops& ops, const std::vector<Frames>& features, std::optional<Band> /*context*/,
                             EncoderCache* /*cache*/) const {
   Value x = nullptr;
   Value block_input = nullptr;

@@ -16,7 +16,7 @@ class QuartzNet final : public Encoder {
   int output_length(int feature_frames) const override { return divide_up(feature_frames, stride_); }
   WeightFormat format() const override { return layers_.back().pointwise.matrices.front().format; }
 
-  Value operator()(Ops& ops, const std::vector<Frames>& features, std::optional<int> context,
+  Value operator()(Ops& ops, const std::vector<Frames>& features, std::optional<Band> context,
                    EncoderCache* cache) const override;
 
  private:

@@ -15,12 +15,18 @@ const Transducer* head_named(const Model& model, const std::string& name) {
   throw OptionError("this model has no '", name, "' decoder; it has: ", offered);
 }
 
+std::optional<Band> band_of(std::optional<int> context) {
+  if (!context) return {};
+  const int side = std::min(*context, kGlobalAttention.left);
+  return Band{side, side};
+}
+
 }  // namespace
 
 Settings::Settings(const Model& model, const Request& request)
     : language(find_language(model, request.language)),
       prompt(model.prompt ? model.prompt->index_of(language) : 0),
-      attention_context(request.attention_context),
+      attention_context(band_of(request.attention_context)),
       hotwords(request.hotwords ? request.hotwords : std::make_shared<Hotwords>(std::vector<Phrase>(), U"")),
       search{model, head_named(model, request.decoder), request.beam_size, *hotwords,
              language.empty() || model.prompt ? std::vector<int>() : foreign_tokens(model, language)} {

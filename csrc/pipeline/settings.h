@@ -21,7 +21,7 @@ struct Settings {
 
   std::string language;  // Empty unless one was asked for.
   int prompt;
-  std::optional<int> attention_context;
+  std::optional<Band> attention_context;  // Replaces the model's usual one.
   std::shared_ptr<const Hotwords> hotwords;
   SearchRules search;
 };

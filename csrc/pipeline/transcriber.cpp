@@ -119,7 +119,10 @@ std::vector<Passage> Transcriber::run_single_passes(Call& call, std::vector<Wind
 }
 
 std::vector<Passage> Transcriber::run_windows(Call& call, const std::vector<Window>& windows) {
-  std::vector<Hearing> hearings = Listener(engine_, call, settings_, rules_).hear(windows);
+  // Looking ahead costs a file no delay, and makes fewer errors.
+  Settings settings = settings_;
+  if (!settings.attention_context) settings.attention_context = engine_.model().encoder->widest_band();
+  std::vector<Hearing> hearings = Listener(engine_, call, settings, rules_).hear(windows);
   std::vector<Passage> passages;
   for (size_t index = 0; index < windows.size(); ++index) {
     const Window& window = windows[index];

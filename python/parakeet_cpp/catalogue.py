@@ -29,7 +29,7 @@ CATALOGUE = {
     "rnnt-1.1b": Listing("nvidia/parakeet-rnnt-1.1b", "1.1B", "English", _CC_BY, "RNN-T"),
     "realtime-eou-120m": Listing("nvidia/parakeet_realtime_eou_120m-v1", "120M", "English", _NVIDIA, "streaming"),
     "nemotron-en": Listing("nvidia/nemotron-speech-streaming-en-0.6b", "0.6B", "English", _NVIDIA, "streaming"),
-    "nemotron-3.5": Listing("nvidia/nemotron-3.5-asr-streaming-0.6b", "0.6B", "40 locales", "OpenMDW 1.1", "streaming"),
+    "nemotron-3.5": Listing("nvidia/nemotron-3.5-asr-streaming-0.6b", "0.6B", "32 locales", "OpenMDW 1.1", "streaming"),
 }
 
 
