@@ -20,9 +20,10 @@ def hub(tmp_path, monkeypatch):
     Tiny().save_nemo(repository.folder / "tiny.nemo")
 
     def model_info(_name):
-        return SimpleNamespace(siblings=[SimpleNamespace(rfilename=file.name) for file in repository.folder.iterdir()])
+        siblings = [SimpleNamespace(rfilename=file.name) for file in repository.folder.iterdir()]
+        return SimpleNamespace(sha="0" * 40, siblings=siblings)
 
-    def download(_name, file, cache_dir):
+    def download(_name, file, cache_dir, **_):
         repository.fetched.append(file)
         cache_dir.mkdir(parents=True, exist_ok=True)
         return shutil.copy(repository.folder / file, cache_dir)

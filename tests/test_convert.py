@@ -74,7 +74,9 @@ def test_relatives_of_quartznet_are_refused_by_their_setting(tmp_path, change):
 
 
 def test_a_repository_of_ggufs_says_what_to_do(monkeypatch):
-    listing = SimpleNamespace(siblings=[SimpleNamespace(rfilename=name) for name in ("README.md", "a-q8_0.gguf")])
+    listing = SimpleNamespace(
+        sha="0" * 40, siblings=[SimpleNamespace(rfilename=name) for name in ("README.md", "a-q8_0.gguf")]
+    )
     monkeypatch.setattr(huggingface_hub, "model_info", lambda _: listing)
     with pytest.raises(ModelError, match=r"only GGUF files.*`hf download some/ggufs a-q8_0\.gguf`"):
         Model("some/ggufs")

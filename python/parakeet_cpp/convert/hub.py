@@ -4,14 +4,18 @@ import fnmatch
 from pathlib import Path
 
 import huggingface_hub
-from huggingface_hub.errors import RepositoryNotFoundError
+from filelock import FileLock
+from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
+from huggingface_hub.file_download import repo_folder_name
 
 from parakeet_cpp import cache
 from parakeet_cpp.convert.transformers import check_model_type
 from parakeet_cpp.errors import MissingFileError, ModelError, ParakeetError, StorageError
+from parakeet_cpp.files import replacing
 
 # In the order of downloading. Not every repository has a processor config.
 _TRANSFORMERS_FILES = ("config.json", "*processor_config.json", "tokenizer.json", "model*.safetensors")
+_REQUIRED_FILES = ("config.json", "tokenizer.json")
 
 
 def download(repository: str) -> Path:
@@ -19,7 +23,12 @@ def download(repository: str) -> Path:
     if folder := _already_downloaded(repository):
         return folder
     try:
-        return _fetch(repository)
+        return _fetch_newest(repository)
+    except GatedRepoError as error:
+        raise StorageError(
+            f"the model is gated; ask for access at {huggingface_hub.constants.ENDPOINT}/{repository},"
+            " then log in with `hf auth login` or set HF_TOKEN"
+        ) from error
     except RepositoryNotFoundError as error:
         raise MissingFileError("no such file or folder, and no such model on the hub (or it needs a login)") from error
     except ParakeetError, MemoryError:
@@ -32,10 +41,9 @@ def _already_downloaded(repository: str) -> Path | None:
     """Look in our downloads, and in the cache that other programs share."""
     for folder in (cache.downloads_folder(), None):
         weights = huggingface_hub.try_to_load_from_cache(repository, "model.safetensors", folder)
-        # We fetch the weights last, but another program may have fetched nothing else.
-        if isinstance(weights, str) and (
-            folder or all(any(Path(weights).parent.glob(name)) for name in _TRANSFORMERS_FILES)
-        ):
+        # A download without a revision may have been split by a push, and another program may have skipped any file.
+        needed = _REQUIRED_FILES if folder else _TRANSFORMERS_FILES
+        if isinstance(weights, str) and all(any(Path(weights).parent.glob(name)) for name in needed):
             return Path(weights).parent
         archive = huggingface_hub.try_to_load_from_cache(repository, f"{Path(repository).name}.nemo", folder)
         if isinstance(archive, str):
@@ -43,12 +51,28 @@ def _already_downloaded(repository: str) -> Path | None:
     return None
 
 
-def _fetch(repository: str) -> Path:
+def _fetch_newest(repository: str) -> Path:
+    """Take every file from one commit, and record it where the hub's client looks only once all of them are there."""
     listing = huggingface_hub.model_info(repository)
-    names = [file.rfilename for file in listing.siblings or []]
+    revision = str(listing.sha)
+    storage = cache.downloads_folder() / repo_folder_name(repo_id=repository, repo_type="model")
+    reference = storage / "refs/main"
+    reference.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(storage / "lock"):
+        reference.unlink(missing_ok=True)
+        for leftover in storage.glob("blobs/*.incomplete"):  # The client never resumes those of a killed process.
+            leftover.unlink()
+        checkpoint = _fetch(repository, revision, [file.rfilename for file in listing.siblings or []])
+        with replacing(reference) as partial:
+            partial.write_text(revision)
+    return checkpoint
 
+
+def _fetch(repository: str, revision: str, names: list[str]) -> Path:
     def fetch(name: str) -> Path:
-        return Path(huggingface_hub.hf_hub_download(repository, name, cache_dir=cache.downloads_folder()))
+        return Path(
+            huggingface_hub.hf_hub_download(repository, name, revision=revision, cache_dir=cache.downloads_folder())
+        )
 
     configs, processors, tokenizers, weights = (fnmatch.filter(names, pattern) for pattern in _TRANSFORMERS_FILES)
     if configs and tokenizers and weights:
