@@ -8,7 +8,7 @@ from pathlib import Path
 
 from parakeet_cpp import _native
 from parakeet_cpp.errors import ModelError, blaming
-from parakeet_cpp.files import PARTIAL_PATTERN, identity
+from parakeet_cpp.files import identity
 
 
 def folder() -> Path:
@@ -45,7 +45,6 @@ def converted(source: Path | str, quant: str, convert: Callable[[Path | str, Pat
         entry.parent.mkdir(parents=True, exist_ok=True)
         with _lock():
             if not _is_whole(entry):
-                _remove_leftovers()
                 convert(source, entry, quant)
                 if version:
                     _remove_other_versions(name, version)
@@ -59,11 +58,13 @@ def size_of(path: Path) -> int:
 
 def free(*, models_too: bool) -> int:
     """Delete the downloads, and the converted models if asked. Return the bytes freed."""
+    from parakeet_cpp.convert.partials import remove_abandoned
+
     if not folder().exists():
         return 0
     with blaming(folder()), _lock():
         before = size_of(models_folder()) + size_of(downloads_folder())
-        _remove_leftovers()
+        remove_abandoned(models_folder())
         if downloads_folder().exists():
             shutil.rmtree(downloads_folder())
         for model in models() if models_too else []:
@@ -84,12 +85,6 @@ def _lock() -> AbstractContextManager[object]:
     from filelock import FileLock
 
     return FileLock(folder() / "lock")
-
-
-def _remove_leftovers() -> None:
-    """Delete what killed conversions left. Only the holder of the lock may."""
-    for partial in models_folder().glob(PARTIAL_PATTERN):
-        partial.unlink()
 
 
 def _remove_other_versions(name: str, version: str) -> None:

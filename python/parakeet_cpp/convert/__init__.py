@@ -8,6 +8,7 @@ from pathlib import Path
 from parakeet_cpp.convert.checkpoint import Checkpoint
 from parakeet_cpp.convert.gguf_source import open_gguf
 from parakeet_cpp.convert.nemo import open_nemo
+from parakeet_cpp.convert.partials import remove_abandoned
 from parakeet_cpp.convert.transformers import open_transformers
 from parakeet_cpp.convert.writer import write_gguf
 from parakeet_cpp.errors import blaming
@@ -31,6 +32,7 @@ def convert(source: str | os.PathLike[str], output: str | os.PathLike[str], quan
         # Such as a checkpoint, after `convert *.nemo`, or a device. An empty file is a name that someone reserved.
         if output.exists() and not (is_gguf(output) or (output.is_file() and not output.stat().st_size)):
             raise FileExistsError("it exists and is not a GGUF file, so it is not replaced")
+    remove_abandoned(output.parent)
     with blaming(found), _opened(found, output.absolute().parent) as checkpoint:
         write_gguf(checkpoint, output, quant)
     return output

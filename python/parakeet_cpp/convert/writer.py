@@ -3,9 +3,8 @@
 import math
 import os
 import re
-from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,8 +17,8 @@ from parakeet_cpp import _native
 from parakeet_cpp.convert.checkpoint import Checkpoint, Setting, Tensor, parsing
 from parakeet_cpp.convert.conditioning import conditioned
 from parakeet_cpp.convert.gguf_source import SHAPE_PREFIX
+from parakeet_cpp.convert.partials import replacing_model
 from parakeet_cpp.errors import ModelError, blaming
-from parakeet_cpp.files import replacing
 from parakeet_cpp.progress import progress_bar
 
 _ALIGNMENT = 64  # A cache line, and the widest vector.
@@ -55,7 +54,7 @@ def write_gguf(checkpoint: Checkpoint, path: Path, quant: str) -> None:
         tensors = checkpoint.tensors if quant in _FLOATS else conditioned(checkpoint.tensors)
         entries = [plan_entry(name, tensor, quant) for name, tensor in tensors.items() if _NEEDED.match(name)]
     entries.sort(key=_reading_order)
-    with replacing(path) as partial, _writing(partial, path) as writer:
+    with replacing_model(path) as partial, _writing(partial, path) as writer:
         with parsing("the checkpoint"):
             _describe(writer, checkpoint.settings | {"parakeet.format_version": _native.FORMAT_VERSION}, entries)
         # Only now does the library pack the settings, and find those that do not fit their type.
@@ -127,15 +126,14 @@ def _describe(writer: GGUFWriter, settings: dict[str, Setting], entries: list[En
 
 def _encoded(entries: list[Entry]) -> Iterator[NDArray[np.uint8]]:
     threads = min(_MOST_THREADS, _native.usable_processors())
-    pending: deque[Future[NDArray[np.uint8]]] = deque()
     with ThreadPoolExecutor(threads) as workers:
-        for entry in entries:
-            with parsing(f"the tensor {entry.name}"):
-                pending.append(workers.submit(_encode, entry, entry.tensor.read()))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        # This thread reads, since an archive's tensors share one file.
+        yield from workers.map(_encode, entries, map(_read, entries), buffersize=threads)
+
+
+def _read(entry: Entry) -> NDArray[Any]:
+    with parsing(f"the tensor {entry.name}"):
+        return entry.tensor.read()
 
 
 def _encode(entry: Entry, stored: NDArray[Any]) -> NDArray[np.uint8]:
