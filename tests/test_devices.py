@@ -100,6 +100,37 @@ print(model.device, ascii(model.transcribe(sys.argv[2]).text))
     assert (result.stdout, result.stderr) == (f"cpu {model.transcribe(example).text!a}\n", "")
 
 
+def test_a_device_that_passes_its_check_leaves_no_warning(gguf):
+    for device in ["auto", "cpu", "reference", *GPUS]:
+        assert _native.Engine(os.fsencode(gguf), device, 1).warning == ""
+
+
+@pytest.mark.parametrize("quant", ["f32", "int8", "int4"])
+@pytest.mark.parametrize("name", FAMILIES)
+def test_rounding_to_bf16_passes_the_check(gguf_of, name, quant):
+    assert Model(gguf_of(FAMILIES[name], quant), device="reference").device == "reference"
+
+
+@on_each_gpu
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "ctypes.pythonapi.Py_IncRef(ctypes.py_object(model))",
+        "threading.Thread(target=lambda: [model.embed(audio) for _ in range(10**6)], daemon=True).start()",
+        "ctypes.CDLL(None).exit(0)",
+    ],
+    ids=["leaked", "busy", "exit"],
+)
+def test_python_exits_cleanly_while_a_model_is_alive(gguf, device, ending):
+    script = f"""
+import ctypes, sys, threading, numpy, parakeet_cpp
+model, audio = parakeet_cpp.Model(sys.argv[1]), numpy.zeros(16000, "float32")
+model.embed(audio)
+{ending}
+"""
+    assert python("-c", script, gguf, PARAKEET_DEVICE=device).stderr == ""
+
+
 @on_each_gpu
 def test_a_kind_alone_names_its_first_device(gguf, device):
     kind = device.partition(":")[0]

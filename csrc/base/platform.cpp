@@ -16,6 +16,7 @@
 #endif
 #include <windows.h>
 #else
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -92,6 +93,8 @@ void release_mapped_pages(const void* data, size_t size) { VirtualUnlock(const_c
 
 int64_t process_id() { return GetCurrentProcessId(); }
 
+bool has_cuda_driver() { return LoadLibraryExW(L"nvcuda.dll", nullptr, LOAD_LIBRARY_AS_DATAFILE) != nullptr; }
+
 #else
 
 MappedFile::MappedFile(const std::string& path) {
@@ -122,6 +125,8 @@ void release_mapped_pages(const void* data, size_t size) {
 }
 
 int64_t process_id() { return getpid(); }
+
+bool has_cuda_driver() { return dlopen("libcuda.so.1", RTLD_LAZY) != nullptr; }
 
 #endif
 

@@ -23,7 +23,7 @@ class MappedFile {
   size_t size_ = 0;
 };
 
-// Takes part of a MappedFile out of the resident size, until it is next read.
+// Takes part of a MappedFile out of the resident size, until it is next read. It would zero any other memory.
 void release_mapped_pages(const void* data, size_t size);
 
 struct CpuFeatures {
@@ -39,6 +39,9 @@ CpuFeatures cpu_features();
 int usable_processors(const std::string& root = "");
 
 int64_t process_id();
+
+// Whether NVIDIA's driver is installed, in any version.
+bool has_cuda_driver();
 
 // Tells the processor that this thread is spinning.
 void spin_pause();

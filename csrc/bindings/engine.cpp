@@ -19,6 +19,7 @@ void bind_engine(py::module_& module) {
   py::class_<Engine>(module, "Engine")
       .def(py::init<const std::string&, const std::string&, int>(), py::call_guard<py::gil_scoped_release>())
       .def_property_readonly("device", &Engine::device_name)
+      .def_property_readonly("warning", &Engine::warning)
       .def_property_readonly("threads", &Engine::threads)
       .def_property_readonly("decoders", [](const Engine& self) { return decoders_of(self.model()); })
       .def_property_readonly("languages", [](const Engine& self) { return languages_of(self.model()); })

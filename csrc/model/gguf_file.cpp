@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/errors.h"
-#include "ops/graph_runner.h"
+#include "ops/ggml_log.h"
 #include "ops/weight_formats.h"
 
 namespace parakeet {
@@ -28,15 +28,15 @@ std::vector<int64_t> squeezed(std::vector<int64_t> shape) {
   return shape;
 }
 
-gguf_context* read_header(const MappedFile& file) {
-  const std::string_view start(reinterpret_cast<const char*>(file.data()), std::min(file.size(), kMostHeaderBytes));
+gguf_context* parse_header(const uint8_t* data, size_t size) {
+  const std::string_view start(reinterpret_cast<const char*>(data), std::min(size, kMostHeaderBytes));
   if (start.substr(0, 4) != "GGUF") throw ModelError("not a GGUF file");
   uint64_t counts[2] = {};  // Of tensors and of keys. They follow the version.
   if (start.size() >= 8 + sizeof(counts)) std::memcpy(counts, start.data() + 8, sizeof(counts));
   if (std::max(counts[0], counts[1]) > kMostEntries) {
     throw ModelError("the GGUF header is damaged, or lists more than ", kMostEntries, " tensors or keys");
   }
-  silence_ggml();
+  const GgmlErrorCapture errors;  // They would only add lines to the one below.
   gguf_context* header = gguf_init_from_buffer(start.data(), start.size(), {true, nullptr});
   if (!header) throw ModelError("the GGUF header is damaged, cut short, or not that of a Parakeet model");
   return header;
@@ -44,13 +44,22 @@ gguf_context* read_header(const MappedFile& file) {
 
 }  // namespace
 
-GgufFile::GgufFile(const std::string& path) : mapping_(path), header_(read_header(mapping_)) {
+GgufFile::GgufFile(const std::string& path) : mapping_(std::make_unique<MappedFile>(path)), data_(mapping_->data()) {
+  read_header(mapping_->size());
+}
+
+GgufFile::GgufFile(Buffer bytes) : bytes_(std::move(bytes)), data_(bytes_.data<uint8_t>()) {
+  read_header(bytes_.size());
+}
+
+void GgufFile::read_header(size_t size) {
+  header_.reset(parse_header(data_, size));
   const size_t start = gguf_get_data_offset(header_.get());
   for (int64_t id = gguf_get_n_tensors(header_.get()) - 1; id >= 0; --id) {
     const size_t offset = gguf_get_tensor_offset(header_.get(), id);
     const size_t bytes = gguf_get_tensor_size(header_.get(), id);
-    if (std::max(offset, bytes) > mapping_.size() || start + offset + bytes > mapping_.size()) {
-      throw ModelError("the file is truncated: it has ", mapping_.size(), " of ", start + offset + bytes, " bytes");
+    if (std::max(offset, bytes) > size || start + offset + bytes > size) {
+      throw ModelError("the file is truncated: it has ", size, " of ", start + offset + bytes, " bytes");
     }
     if ((start + offset) % sizeof(float) != 0) throw ModelError("the file's tensors are not aligned");
   }
@@ -135,7 +144,7 @@ int64_t GgufFile::find_tensor(const std::string& name, const std::vector<int64_t
 }
 
 const uint8_t* GgufFile::tensor_data(int64_t id) const {
-  return mapping_.data() + gguf_get_data_offset(header_.get()) + gguf_get_tensor_offset(header_.get(), id);
+  return data_ + gguf_get_data_offset(header_.get()) + gguf_get_tensor_offset(header_.get(), id);
 }
 
 const float* GgufFile::floats(const std::string& name, std::initializer_list<int> shape) const {

@@ -7,16 +7,21 @@
 #include <string>
 #include <vector>
 
+#include "base/buffer.h"
 #include "base/platform.h"
 #include "kernels/layout.h"
 
 namespace parakeet {
 
-// A mapped GGUF file. ggml aborts on a key of the wrong type and accepts a truncated file, so every access is checked
-// here and throws ModelError. A key without a fallback must exist.
+// A GGUF file of any network, mapped or in memory. ggml aborts on a key of the wrong type and accepts a truncated file,
+// so every access is checked here and throws ModelError. A key without a fallback must exist.
 class GgufFile {
  public:
   explicit GgufFile(const std::string& path);
+  // The whole buffer is the file.
+  explicit GgufFile(Buffer bytes);
+
+  bool is_mapped() const { return mapping_ != nullptr; }
 
   bool has_key(const std::string& key) const;
   bool has_key_under(const std::string& prefix) const;
@@ -35,12 +40,15 @@ class GgufFile {
   Matrix matrix(const std::string& weight_name, const std::string& bias_name, int outputs, int inputs) const;
 
  private:
+  void read_header(size_t size);
   int64_t find_key(const std::string& key, gguf_type type) const;
   int64_t find_array(const std::string& key, gguf_type type) const;
   int64_t find_tensor(const std::string& name, const std::vector<int64_t>& shape) const;
   const uint8_t* tensor_data(int64_t id) const;
 
-  MappedFile mapping_;
+  std::unique_ptr<MappedFile> mapping_;
+  Buffer bytes_;
+  const uint8_t* data_;  // In one of those two.
   gguf_context_ptr header_;
 };
 

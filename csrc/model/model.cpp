@@ -35,8 +35,8 @@ std::unique_ptr<const Encoder> bind_encoder(const GgufFile& file, int mels) {
 
 }  // namespace
 
-Model::Model(const std::string& path)
-    : file(path),
+Model::Model(GgufFile gguf)
+    : file(std::move(gguf)),
       front_end(identify_and_bind(file)),
       encoder(bind_encoder(file, front_end.mels())),
       vocabulary(read_vocabulary(file.texts("parakeet.tokenizer.pieces"))),

@@ -13,9 +13,9 @@ namespace parakeet {
 // The newest layout that this code reads. Files without the key are parakeet.cpp's, which it reads too.
 constexpr int kFormatVersion = 2;
 
-// A checked model file and the networks bound to it. It never changes, so any thread may use it.
+// A recogniser: a checked file, and the networks bound to it. It never changes, so any thread may use it.
 struct Model {
-  explicit Model(const std::string& path);
+  explicit Model(GgufFile gguf);
 
   int frame_samples() const { return front_end.hop() * encoder->subsampling_factor(); }
   // Empty unless it is cache-aware. Features that are normalised over a whole recording cannot stream.

@@ -10,7 +10,7 @@ namespace parakeet {
 // No dimension is larger, which keeps products of two within an int.
 constexpr int kLargestDimension = 1 << 15;
 
-// The tensors under one prefix of NeMo's names.
+// The tensors under one prefix of PyTorch's dotted names.
 class Scope {
  public:
   explicit Scope(const GgufFile& file, std::string prefix = "") : file_(file), prefix_(std::move(prefix)) {}
@@ -30,7 +30,7 @@ class Scope {
   }
   Linear linear(int outputs, int inputs, Norm norm = {}, Activation activation = Activation::kNone,
                 float scale = 1) const {
-    return {{matrix(outputs, inputs)}, norm, activation, scale};
+    return {{matrix(outputs, inputs)}, norm, activation, scale, file_.is_mapped()};
   }
 
  private:

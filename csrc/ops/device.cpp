@@ -2,16 +2,20 @@
 
 #include <algorithm>
 #include <cctype>
+#include <chrono>
 #include <cstring>
 
 #include "base/errors.h"
 #include "base/platform.h"
+#include "ops/ggml_log.h"
 #include "ops/weight_formats.h"
 
 namespace parakeet {
 namespace {
 
 constexpr const char* kReference = "reference";
+// Windows ends other threads before a library's exit handlers run, so a pass may never finish.
+constexpr std::chrono::seconds kLongestWaitAtExit{10};
 
 struct Gpu {
   DeviceInfo info;
@@ -34,18 +38,13 @@ bool is_software_renderer(ggml_backend_dev_t device) {
 }
 
 // CUDA sums in single precision only with bf16, which few other GPUs have matrix units for.
-ggml_type narrow_type(ggml_backend_t backend) {
-  const std::string kind = kind_of(ggml_backend_get_device(backend));
+ggml_type narrow_type(const std::string& kind) {
   return kind == "vulkan" || kind == "metal" ? GGML_TYPE_F16 : GGML_TYPE_BF16;
 }
 
 // Discrete ones come first.
-std::vector<Gpu> find_gpus() {
-  silence_ggml();
+std::vector<Gpu> enumerate_gpus() {
   std::vector<Gpu> gpus;
-  // Drivers abort in the child of a process that has used them.
-  static const int64_t first_user = process_id();
-  if (first_user != process_id()) return gpus;
   for (size_t backend = 0; backend < ggml_backend_reg_count(); ++backend) {
     ggml_backend_reg_t registry = ggml_backend_reg_get(backend);
     for (size_t index = 0; index < ggml_backend_reg_dev_count(registry); ++index) {
@@ -61,67 +60,145 @@ std::vector<Gpu> find_gpus() {
   return gpus;
 }
 
+struct Discovery {
+  std::vector<Gpu> gpus;
+  std::string driver_errors;
+};
+
+Discovery discover() {
+  // Drivers abort in the child of a process that has used them.
+  static const int64_t first_user = process_id();
+  if (first_user != process_id()) return {};
+  const GgmlErrorCapture errors;
+  std::vector<Gpu> gpus = enumerate_gpus();
+  // ggml starts each driver only once. Never destroyed, because a thread may load a model during exit.
+  static const auto* const first_errors = new std::string(errors.text());
+  return {std::move(gpus), *first_errors};
+}
+
+// CUDA also logs an error where there is simply no GPU, and the same one for no driver as for an old one.
+bool is_driver_fault(const std::string& errors) {
+  const auto says = [&](const char* text) { return errors.find(text) != std::string::npos; };
+  if (errors.empty() || says("no CUDA-capable device") || says("stub library")) return false;
+  return !says("CUDA driver version is insufficient") || has_cuda_driver();
+}
+
 }  // namespace
 
 std::vector<DeviceInfo> list_gpus() {
   std::vector<DeviceInfo> infos;
-  for (const Gpu& gpu : find_gpus()) infos.push_back(gpu.info);
+  for (const Gpu& gpu : discover().gpus) infos.push_back(gpu.info);
   return infos;
 }
 
-std::unique_ptr<Device> Device::open(const std::string& name) {
+std::shared_ptr<Device> Device::open(const std::string& name) {
   if (name == "cpu") return nullptr;
-  if (name == kReference) return std::make_unique<Device>(name, GraphRunner::on_one_cpu_thread());
+  if (name == kReference) return create(name, GraphRunner::on_one_cpu_thread());
+  const auto [gpus, driver_errors] = discover();
+  const std::string cause = driver_errors.empty() ? "" : concat(" (", driver_errors, ")");
   std::string present = "cpu";
-  for (const Gpu& gpu : find_gpus()) {
+  for (const Gpu& gpu : gpus) {
     const bool is_named = name == gpu.info.name || name == kind_of(gpu.handle);
     if (is_named || (name == "auto" && !is_software_renderer(gpu.handle))) {
-      return std::make_unique<Device>(gpu.info.name,
-                                      GraphRunner(ggml_backend_ptr(ggml_backend_dev_init(gpu.handle, nullptr))));
+      ggml_backend_ptr backend(ggml_backend_dev_init(gpu.handle, nullptr));
+      if (!backend) throw OptionError(gpu.info.name, " failed to start", cause);
+      std::shared_ptr<Device> device = create(gpu.info.name, GraphRunner(std::move(backend)));
+      ggml_backend_dev_buffer_type(gpu.handle);  // Metal makes its last statics here.
+      close_at_exit(device);
+      return device;
     }
     present += ", " + gpu.info.name;
   }
-  if (name == "auto") return nullptr;
-  throw OptionError("there is no device '", name, "'; this build on this machine has: ", present);
+  if (name != "auto") {
+    throw OptionError("there is no device '", name, "'", cause, "; this build on this machine has: ", present);
+  }
+  if (is_driver_fault(driver_errors)) throw OptionError("the driver failed to start", cause);
+  return nullptr;
 }
 
 Device::Device(std::string name, GraphRunner runner)
-    : name_(std::move(name)), process_(process_id()), runner_(std::move(runner)) {}
+    : name_(std::move(name)),
+      kind_(kind_of(ggml_backend_get_device(runner.backend()))),
+      process_(process_id()),
+      runner_(std::move(runner)) {}
 
-bool Device::is_inherited() const { return process_ != process_id(); }
+std::shared_ptr<Device> Device::create(std::string name, GraphRunner runner) {
+  return {new Device(std::move(name), std::move(runner)), [](Device* device) {
+            if (!device->is_abandoned()) delete device;
+          }};
+}
 
-std::unique_lock<std::mutex> Device::lock() {
-  if (is_inherited()) throw OptionError(name_, " does not survive a fork; start processes with 'spawn'");
-  std::unique_lock lock(mutex_);
+// A static that is made after a driver has started is destroyed before the driver's own.
+void Device::close_at_exit(const std::shared_ptr<Device>& device) {
+  static std::mutex mutex;
+  static auto* const opened = new std::vector<std::weak_ptr<Device>>;
+  static const struct Closer {
+    ~Closer() {
+      if (process != process_id()) return;
+      const std::scoped_lock lock(mutex);
+      for (const std::weak_ptr<Device>& entry : *opened) {
+        if (const std::shared_ptr<Device> alive = entry.lock()) alive->close();
+      }
+    }
+    int64_t process = process_id();
+  } closer;
+  const std::scoped_lock lock(mutex);
+  opened->erase(std::remove_if(opened->begin(), opened->end(), std::mem_fn(&std::weak_ptr<Device>::expired)),
+                opened->end());
+  opened->push_back(device);
+}
+
+// Metal's teardown asserts that no buffer remains. Other drivers need only to be left alone from now on.
+void Device::close() {
+  closed_ = true;
+  const Lock lock(mutex_, kLongestWaitAtExit);
+  if (!lock || kind_ != "metal") return;
+  constants_.clear();
+  runner_.reset();
+}
+
+bool Device::is_abandoned() const { return closed_ || process_ != process_id(); }
+
+Device::Lock Device::lock() {
+  if (process_ != process_id()) throw OptionError(name_, " does not survive a fork; start processes with 'spawn'");
+  Lock lock(mutex_);
+  if (closed_) throw Error(name_, " is closed, because the program is exiting");
   // Mesa 22's lavapipe writes to freed buffers that the unused bindings of earlier graphs still name.
-  if (is_software_renderer(ggml_backend_get_device(runner_.backend()))) runner_.reopen_backend();
+  if (is_software_renderer(ggml_backend_get_device(runner().backend()))) runner().reopen_backend();
   return lock;
 }
 
-ggml_tensor* Device::constant(const void* key, ggml_type type, int64_t width, int64_t rows,
-                              const std::function<void(uint8_t*)>& fill) {
-  if (const auto known = constants_.find(key); known != constants_.end()) return known->second.tensor;
+DeviceWeights::~DeviceWeights() {
+  if (!device_ || device_->is_abandoned()) return;
+  const std::scoped_lock lock(device_->mutex_);
+  device_->constants_.erase(this);
+}
+
+ggml_tensor* DeviceWeights::constant(const void* key, ggml_type type, int64_t width, int64_t rows,
+                                     const std::function<void(uint8_t*)>& fill) {
+  Device::Constants& constants = device_->constants_[this];
+  if (const auto known = constants.find(key); known != constants.end()) return known->second.tensor;
   ggml_context_ptr context(ggml_init({ggml_tensor_overhead(), nullptr, true}));
   ggml_tensor* tensor = ggml_new_tensor_2d(context.get(), type, width, rows);
-  ggml_backend_buffer_ptr buffer(ggml_backend_alloc_ctx_tensors(context.get(), runner_.backend()));
+  ggml_backend_buffer_ptr buffer(ggml_backend_alloc_ctx_tensors(context.get(), device_->runner().backend()));
   if (!buffer) throw std::bad_alloc();
   Buffer staged;
   fill(staged.reserve<uint8_t>(ggml_nbytes(tensor)));
   ggml_backend_tensor_set(tensor, staged.data<uint8_t>(), 0, ggml_nbytes(tensor));
-  constants_.emplace(key, Constant{std::move(context), std::move(buffer), tensor});
+  constants.emplace(key, Device::Constant{std::move(context), std::move(buffer), tensor});
   return tensor;
 }
 
-ggml_tensor* Device::floats(const float* values, int64_t width, int64_t rows) {
+ggml_tensor* DeviceWeights::floats(const float* values, int64_t width, int64_t rows) {
   return constant(values, GGML_TYPE_F32, width, rows,
                   [&](uint8_t* bytes) { std::memcpy(bytes, values, width * rows * sizeof(float)); });
 }
 
 // Tensor cores are fastest on 16-bit floats.
-ggml_tensor* Device::weights(const Linear& linear, ThreadPool& pool) {
+ggml_tensor* DeviceWeights::matrices(const Linear& linear, ThreadPool& pool) {
   const Matrix& first = linear.matrices.front();
   const bool wide = first.format == WeightFormat::kF32;
-  const ggml_type type = wide ? GGML_TYPE_F32 : narrow_type(runner_.backend());
+  const ggml_type type = wide ? GGML_TYPE_F32 : narrow_type(device_->kind_);
   const size_t row_bytes = ggml_row_size(type, first.inputs);
   return constant(first.data, type, first.inputs, linear.outputs(), [&](uint8_t* bytes) {
     for (const Matrix& matrix : linear.matrices) {
@@ -136,7 +213,7 @@ ggml_tensor* Device::weights(const Linear& linear, ThreadPool& pool) {
   });
 }
 
-ggml_tensor* Device::biases(const Linear& linear) {
+ggml_tensor* DeviceWeights::biases(const Linear& linear) {
   const auto biased = std::find_if(linear.matrices.begin(), linear.matrices.end(),
                                    [](const Matrix& matrix) { return matrix.bias != nullptr; });
   if (biased == linear.matrices.end()) return nullptr;

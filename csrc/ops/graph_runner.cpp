@@ -2,9 +2,11 @@
 
 #include <ggml-cpu.h>
 
+#include <optional>
 #include <utility>
 
 #include "base/errors.h"
+#include "ops/ggml_log.h"
 
 namespace parakeet {
 
@@ -20,17 +22,21 @@ bool leaves_room(ggml_backend_t backend, size_t graph_bytes) {
   return free >= kLibraryBytes + graph_bytes / 2;
 }
 
-}  // namespace
-
-void silence_ggml() {
-  ggml_log_set([](ggml_log_level /*level*/, const char* /*text*/, void* /*context*/) {}, nullptr);
+bool allocate(ggml_backend_t backend, ggml_gallocr_t allocator, ggml_cgraph* graph) {
+  // On the CPU, ggml's errors would add nothing to "out of memory".
+  std::optional<GgmlErrorCapture> errors;
+  if (ggml_backend_is_cpu(backend)) errors.emplace();
+  return ggml_gallocr_reserve(allocator, graph) && ggml_gallocr_alloc_graph(allocator, graph);
 }
+
+}  // namespace
 
 GraphRunner::GraphRunner(ggml_backend_ptr backend) : backend_(std::move(backend)) {
   if (!backend_) throw std::bad_alloc();
 }
 
 GraphRunner GraphRunner::on_one_cpu_thread() {
+  route_ggml_log();
   GraphRunner runner{ggml_backend_ptr(ggml_backend_cpu_init())};
   ggml_backend_cpu_set_n_threads(runner.backend(), 1);
   return runner;
@@ -65,7 +71,7 @@ void GraphRunner::run(ggml_tensor* output, const std::function<void()>& fill_inp
   }
 
   if (!allocator_) allocator_.reset(ggml_gallocr_new(ggml_backend_get_default_buffer_type(backend())));
-  if (!ggml_gallocr_reserve(allocator_.get(), graph) || !ggml_gallocr_alloc_graph(allocator_.get(), graph)) {
+  if (!allocate(backend(), allocator_.get(), graph)) {
     release();
     throw std::bad_alloc();
   }

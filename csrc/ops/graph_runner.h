@@ -8,9 +8,6 @@
 
 namespace parakeet {
 
-// Stops ggml from writing to stderr. Failures reach the user as exceptions.
-void silence_ggml();
-
 // Builds and runs one ggml graph after another on a back end, keeping their memory between runs.
 class GraphRunner {
  public:

@@ -20,6 +20,7 @@ struct Linear {
   Norm norm{};  // Skipped while it has no gain.
   Activation activation = Activation::kNone;
   float scale = 1;
+  bool is_mapped = false;  // The matrices lie in a MappedFile, so their pages can be dropped and read again.
 
   int inputs() const { return matrices.front().inputs; }
   int outputs() const {
@@ -53,7 +54,7 @@ class PositionCache;
 
 struct Attention {
   int heads;
-  Linear position;  // Its weights must lie in a MappedFile.
+  Linear position;
   const float* content_bias;
   const float* position_bias;
   std::shared_ptr<PositionCache> cache;

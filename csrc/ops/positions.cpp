@@ -34,8 +34,10 @@ PositionTable PositionProjector::table(const Attention& attention, int reach) {
       table.data = cache.memory_.reserve<uint8_t>(table.head_bytes() * attention.heads);
       project(attention, table, cache.filled_radius_, radius);
       cache.filled_radius_ = radius;
-      const Matrix& weights = attention.position.matrices.front();
-      release_mapped_pages(weights.data, encoded_bytes(weights.format, weights.outputs, weights.inputs).value_or(0));
+      if (attention.position.is_mapped) {
+        const Matrix& weights = attention.position.matrices.front();
+        release_mapped_pages(weights.data, encoded_bytes(weights.format, weights.outputs, weights.inputs).value_or(0));
+      }
     }
   }
   if (radius <= cache.filled_radius_) {

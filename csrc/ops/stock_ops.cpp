@@ -18,8 +18,12 @@ constexpr int kMostTensorsPerBlock = 48;
 
 class StockOps final : public Ops {
  public:
-  StockOps(Cpu& cpu, Device& device, size_t most_tensors)
-      : cpu_(cpu), device_(device), lock_(device.lock()), context_(device.runner().begin(most_tensors)) {}
+  StockOps(Cpu& cpu, DeviceWeights& weights, size_t most_tensors)
+      : cpu_(cpu),
+        weights_(weights),
+        device_(*weights.device()),
+        lock_(device_.lock()),
+        context_(device_.runner().begin(most_tensors)) {}
 
   Value subsample(const Subsampler& subsampler, const std::vector<Frames>& features, int skipped) override {
     for (const Frames& sequence : features) lengths_.push_back(subsampler.reduce(sequence.count()) - skipped);
@@ -42,8 +46,8 @@ class StockOps final : public Ops {
     if (linear.norm.gain) input = norm(linear.norm, input);
     // GPU kernels count elements in 32 bits.
     if (input->ne[1] * linear.outputs() > INT_MAX) throw AudioError("too long for a single pass on ", device_.name());
-    Value output = ggml_mul_mat(context_, device_.weights(linear, cpu_.pool()), input);
-    if (Value biases = device_.biases(linear)) output = ggml_add(context_, output, biases);
+    Value output = ggml_mul_mat(context_, weights_.matrices(linear, cpu_.pool()), input);
+    if (Value biases = weights_.biases(linear)) output = ggml_add(context_, output, biases);
     if (linear.activation == Activation::kRelu) output = ggml_relu(context_, output);
     if (linear.activation == Activation::kSilu) output = ggml_silu(context_, output);
     if (linear.scale != 1) output = ggml_scale(context_, output, linear.scale);
@@ -56,8 +60,8 @@ class StockOps final : public Ops {
 
   Value norm(const Norm& norm, Value input) override {
     Value standard = ggml_norm(context_, input, kNormEpsilon);
-    Value scaled = ggml_mul(context_, standard, device_.floats(norm.gain, input->ne[0]));
-    return ggml_add(context_, scaled, device_.floats(norm.bias, input->ne[0]));
+    Value scaled = ggml_mul(context_, standard, weights_.floats(norm.gain, input->ne[0]));
+    return ggml_add(context_, scaled, weights_.floats(norm.bias, input->ne[0]));
   }
 
   Value rectify(Value input) override { return ggml_relu(context_, input); }
@@ -192,14 +196,14 @@ class StockOps final : public Ops {
   // From [channel, x, y, sequence] to rows of channels, with the bias added.
   Value depthwise(const DepthwiseFilter& filter, Value grid, Footprint footprint) {
     const auto [taps_x, taps_y, stride, padding, dilation] = footprint;
-    Value taps = device_.floats(filter.weights, filter.channels, filter.taps);
+    Value taps = weights_.floats(filter.weights, filter.channels, filter.taps);
     Value kernel =
         ggml_permute(context_, ggml_reshape_4d(context_, taps, filter.channels, 1, taps_x, taps_y), 3, 2, 0, 1);
     Value filtered = ggml_conv_2d_dw_direct(context_, kernel, ggml_permute(context_, grid, 2, 0, 1, 3), stride, stride,
                                             padding, taps_y / 2, dilation, 1);
     Value rows = ggml_reshape_2d(context_, ggml_permute(context_, filtered, 1, 2, 0, 3), filter.channels,
                                  ggml_nelements(filtered) / filter.channels);
-    return ggml_add(context_, rows, device_.floats(filter.bias, filter.channels));
+    return ggml_add(context_, rows, weights_.floats(filter.bias, filter.channels));
   }
 
   Value filter_centred(const TimeFilter& whole, Value grid, int stride) {
@@ -214,14 +218,14 @@ class StockOps final : public Ops {
     const int first_row = (first - lead) * subsampler.factor();
     const int rows = std::min(features.count(), (first + count) * subsampler.factor()) - first_row;
     const DepthwiseFilter& stem = subsampler.stem;
-    Value taps = ggml_cont(context_, ggml_transpose(context_, device_.floats(stem.weights, stem.channels, stem.taps)));
+    Value taps = ggml_cont(context_, ggml_transpose(context_, weights_.floats(stem.weights, stem.channels, stem.taps)));
     Value image = input(features.row(first_row), features.width(), rows);
     if (extra > 0) image = ggml_pad_ext(context_, image, extra, 0, extra, 0, 0, 0, 0, 0);
     Value patches = ggml_im2col(context_, ggml_reshape_4d(context_, taps, 3, 3, 1, stem.channels), image, 2, 2, 1, 1, 1,
                                 1, true, GGML_TYPE_F32);
     int64_t bins = patches->ne[1];
     Value x = ggml_mul_mat(context_, taps, ggml_reshape_2d(context_, patches, stem.taps, bins * patches->ne[2]));
-    x = ggml_relu(context_, ggml_add(context_, x, device_.floats(stem.bias, stem.channels)));
+    x = ggml_relu(context_, ggml_add(context_, x, weights_.floats(stem.bias, stem.channels)));
     const auto as_grid = [&] { return ggml_reshape_3d(context_, x, stem.channels, bins, x->ne[1] / bins); };
     for (const Subsampler::Stage& stage : subsampler.stages) {
       Value grid = extra > 0 ? ggml_pad_ext(context_, as_grid(), 0, 0, extra, 0, extra, 0, 0, 0) : as_grid();
@@ -320,7 +324,7 @@ class StockOps final : public Ops {
     };
     const auto queries_plus = [&](const float* bias) {
       Value per_head =
-          ggml_reshape_3d(context_, device_.floats(bias, channels / heads, heads), channels / heads, 1, heads);
+          ggml_reshape_3d(context_, weights_.floats(bias, channels / heads, heads), channels / heads, 1, heads);
       return ggml_add(context_, queries(0), per_head);
     };
 
@@ -331,6 +335,7 @@ class StockOps final : public Ops {
     Value by_key = ggml_view_4d(context_, by_distance, block.keys, block.queries, heads, batch(),
                                 by_distance->nb[1] - sizeof(float), by_distance->nb[2], by_distance->nb[3],
                                 block.queries * sizeof(float));
+    if (device_.needs_aligned_rows()) by_key = ggml_cont(context_, by_key);
     Value keys = heads_of(attention, inputs.keys_and_values, 0, block.first_key, block.keys, batch());
     Value values = heads_of(attention, inputs.keys_and_values, channels, block.first_key, block.keys, batch());
     Value scores = ggml_add(context_, ggml_mul_mat(context_, keys, queries_plus(attention.content_bias)), by_key);
@@ -354,8 +359,9 @@ class StockOps final : public Ops {
   }
 
   Cpu& cpu_;
+  DeviceWeights& weights_;
   Device& device_;
-  std::unique_lock<std::mutex> lock_;
+  Device::Lock lock_;
   ggml_context* context_;
   std::vector<int> lengths_;
   int length_ = 0;
@@ -377,12 +383,13 @@ class StockOps final : public Ops {
 
 }  // namespace
 
-std::unique_ptr<Ops> make_stock_ops(Cpu& cpu, Device& device, int most_ops, const std::vector<Frames>& features) {
+std::unique_ptr<Ops> make_stock_ops(Cpu& cpu, DeviceWeights& weights, int most_ops,
+                                    const std::vector<Frames>& features) {
   int longest = 0;
   for (const Frames& sequence : features) longest = std::max(longest, sequence.count());
   // Subsampling shortens a sequence at least four times.
   const size_t blocks = longest / (4 * kBlockFrames) + 2;
-  return std::make_unique<StockOps>(cpu, device, (most_ops + 2 * features.size()) * blocks * kMostTensorsPerBlock);
+  return std::make_unique<StockOps>(cpu, weights, (most_ops + 2 * features.size()) * blocks * kMostTensorsPerBlock);
 }
 
 }  // namespace parakeet

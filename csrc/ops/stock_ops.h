@@ -6,6 +6,7 @@
 namespace parakeet {
 
 // The sequences are padded to one length. The device is locked for the lifetime of the result.
-std::unique_ptr<Ops> make_stock_ops(Cpu& cpu, Device& device, int most_ops, const std::vector<Frames>& features);
+std::unique_ptr<Ops> make_stock_ops(Cpu& cpu, DeviceWeights& weights, int most_ops,
+                                    const std::vector<Frames>& features);
 
 }  // namespace parakeet

@@ -4,77 +4,60 @@
 #include <cmath>
 #include <iomanip>
 #include <numeric>
-#include <tuple>
 
 #include "base/errors.h"
-#include "ops/stock_ops.h"
+#include "pipeline/device_check.h"
 
 namespace parakeet {
 namespace {
 
-constexpr int kDevicePassFrames = 8192;
-// What ordinary windows need stays allocated between calls. What a long single pass needed does not.
-constexpr size_t kMostIdleBytes = size_t{32} << 20;
-
-int checked_threads(int threads) {
-  if (threads < 0 || threads > kMostThreads) throw OptionError("threads is ", threads, ", outside 1 to ", kMostThreads);
-  return threads == 0 ? std::min(usable_processors(), kMostDefaultThreads) : threads;
+// A batch of two lengths, so that a device has padding to mask.
+std::vector<Frames> encode_probe(Engine& engine, bool to_head) {
+  const std::vector<float> signal = probe_signal(engine.model().front_end.sample_rate());
+  const auto count = static_cast<int64_t>(signal.size());
+  Call call(engine, nullptr);
+  return call.encode(call.features({{signal.data(), count}, {signal.data() + count / 2, count / 2}}),
+                     Settings(engine.model(), {}), to_head);
 }
 
 }  // namespace
 
-struct Engine::Workspace {
-  Workspace(const Kernels& kernels, int threads) : cpu(kernels, threads) {}
-
-  // The threads of a workspace from before a fork are gone, so it can be neither used nor destroyed.
-  static std::unique_ptr<Workspace> adopt(Workspace* idle) {
-    return std::unique_ptr<Workspace>(idle && idle->process == process_id() ? idle : nullptr);
-  }
-
-  Cpu cpu;
-  FusedMemory memory;
-  int64_t process = process_id();
-};
-
-Engine::Engine(const std::string& path, const std::string& device, int threads)
-    : model_(path), kernels_(select_kernels()), threads_(checked_threads(threads)), device_(Device::open(device)) {
-  if (!device_) return;
-  // A first pass uploads the weights, so that a device too small for them fails here.
-  const std::vector<float> silence(model_.frame_samples());
+Engine::Engine(GgufFile file, const std::string& device, int threads)
+    : Engine(std::move(file), std::make_shared<Backend>("cpu", threads)) {
+  const std::shared_ptr<Backend> cpu = backend_;
+  const auto fall_back = [&](const char* cause) {
+    attach(cpu);
+    warning_ = concat("running on the CPU instead of the GPU: ", cause);
+  };
   try {
-    Call call(*this, nullptr);
-    call.encode(call.features({{silence.data(), model_.frame_samples()}}), Settings(model_, {}));
-  } catch (...) {
-    drop_workspaces();
-    throw;
+    attach(std::make_shared<Backend>(device, threads));
+  } catch (const std::bad_alloc&) {
+    if (device != "auto") throw;
+    fall_back("it has too little memory");
+  } catch (const std::exception& error) {  // Vulkan throws its own.
+    if (device != "auto") throw;
+    fall_back(error.what());
   }
 }
 
-Engine::~Engine() {
-  drop_workspaces();
-  if (device_ && device_->is_inherited()) std::ignore = device_.release();
+Engine::Engine(GgufFile file, std::shared_ptr<Backend> backend) : model_(std::move(file)) {
+  attach(std::move(backend));
 }
 
-void Engine::drop_workspaces() {
-  for (auto& slot : idle_) Workspace::adopt(slot.exchange(nullptr));
-}
-
-int Engine::pass_frames() const { return device_ ? kDevicePassFrames : kRowBlock; }
-
-std::unique_ptr<Engine::Workspace> Engine::take_workspace() {
-  for (auto& slot : idle_) {
-    if (auto workspace = Workspace::adopt(slot.exchange(nullptr))) return workspace;
+void Engine::attach(std::shared_ptr<Backend> backend) {
+  weights_ = std::make_unique<DeviceWeights>(nullptr);
+  backend_ = std::move(backend);
+  if (!backend_->device()) return;
+  // A head's large biases could hide a wrong encoder, so both outputs are compared.
+  const std::vector<Frames> expected[] = {encode_probe(*this, false), encode_probe(*this, true)};
+  weights_ = std::make_unique<DeviceWeights>(backend_->device());
+  for (const bool to_head : {false, true}) {
+    const double error = relative_error(encode_probe(*this, to_head), expected[to_head]);
+    if (!(error <= kLargestDeviceError)) {
+      throw OptionError(device_name(), " computes this model wrongly: its relative error against the CPU is ",
+                        std::setprecision(2), error);
+    }
   }
-  return std::make_unique<Workspace>(kernels_, threads_);
-}
-
-void Engine::keep_workspace(std::unique_ptr<Workspace> workspace) {
-  if (workspace->memory.runner.held_bytes() > kMostIdleBytes) return;
-  Workspace* kept = workspace.release();
-  for (auto& slot : idle_) {
-    if (Workspace* empty = nullptr; slot.compare_exchange_strong(empty, kept)) return;
-  }
-  workspace.reset(kept);
 }
 
 void check_samples(const Engine& engine, Clip block, int64_t position) {
@@ -88,18 +71,7 @@ void check_samples(const Engine& engine, Clip block, int64_t position) {
                    std::setprecision(2), seconds, " s");
 }
 
-Call::Call(Engine& engine, const std::atomic<bool>* cancelled) : engine_(engine), workspace_(engine.take_workspace()) {
-  workspace_->cpu.pool().watch(cancelled);
-  cpu().profile().restart();
-}
-
-Call::~Call() { engine_.keep_workspace(std::move(workspace_)); }
-
-Cpu& Call::cpu() { return workspace_->cpu; }
-
-std::vector<Frames> Call::features(const std::vector<Clip>& clips) {
-  return engine_.model_.front_end(workspace_->cpu, clips);
-}
+std::vector<Frames> Call::features(const std::vector<Clip>& clips) { return engine_.model_.front_end(cpu(), clips); }
 
 std::vector<Frames> Call::encode(std::vector<Frames> features, const Settings& settings, bool to_head) {
   const auto length = [&](size_t index) { return engine_.model_.encoder->output_length(features[index].count()); };
@@ -114,7 +86,7 @@ std::vector<Frames> Call::encode(std::vector<Frames> features, const Settings& s
     const int longest = length(order[first]);
     std::vector<Frames> pass;
     for (int frames = 0; end < order.size() && length(order[end]) > 0; ++end) {
-      frames += engine_.device_ ? longest : length(order[end]);
+      frames += engine_.weights_->device() ? longest : length(order[end]);
       if (end > first && frames > engine_.pass_frames()) break;
       pass.push_back(std::move(features[order[end]]));
     }
@@ -127,9 +99,7 @@ std::vector<Frames> Call::encode(std::vector<Frames> features, const Settings& s
 std::vector<Frames> Call::encode_pass(const std::vector<Frames>& features, const Settings& settings, bool to_head,
                                       EncoderCache* cache) {
   const Model& model = engine_.model_;
-  const int most_ops = model.encoder->most_ops();
-  const std::unique_ptr<Ops> ops = engine_.device_ ? make_stock_ops(cpu(), *engine_.device_, most_ops, features)
-                                                   : make_fused_ops(cpu(), workspace_->memory, most_ops);
+  const std::unique_ptr<Ops> ops = context_.make_ops(*engine_.weights_, model.encoder->most_ops(), features);
   Value output = (*model.encoder)(*ops, features, settings.attention_context, cache);
   if (!to_head) return ops->run(output);
   if (model.prompt) output = (*model.prompt)(*ops, settings.prompt, output);

@@ -1,50 +1,46 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <memory>
 
-#include "ops/device.h"
-#include "ops/fused_ops.h"
+#include "ops/backend.h"
 #include "pipeline/settings.h"
 
 namespace parakeet {
 
-constexpr int kMostThreads = 1024;
-// Beyond this many, waiting for each other costs threads more than they add.
-constexpr int kMostDefaultThreads = 16;
 constexpr float kLargestSample = 1e12F;  // Its power still fits a float.
 
 // A model, and where it runs. Any number of threads may use it at once, each through its own Call.
 class Engine {
  public:
-  // Zero threads means as many as this process may use.
-  Engine(const std::string& path, const std::string& device, int threads);
-  ~Engine();
+  // The device and threads are as for Backend. A device must first compute a short pass as the CPU does. If it fails,
+  // "auto" takes the CPU and leaves a warning, and any other name throws.
+  Engine(GgufFile file, const std::string& device, int threads);
+  Engine(const std::string& path, const std::string& device, int threads) : Engine(GgufFile(path), device, threads) {}
+  // Shares a backend, and throws if its device fails that check.
+  Engine(GgufFile file, std::shared_ptr<Backend> backend);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
 
   const Model& model() const { return model_; }
-  const Kernels& kernels() const { return kernels_; }
-  int threads() const { return threads_; }
-  std::string device_name() const { return device_ ? device_->name() : "cpu"; }
+  const std::shared_ptr<Backend>& backend() const { return backend_; }
+  const Kernels& kernels() const { return backend_->kernels(); }
+  int threads() const { return backend_->threads(); }
+  std::string device_name() const { return backend_->device_name(); }
   // How many encoder frames are worth computing in one pass.
-  int pass_frames() const;
+  int pass_frames() const { return backend_->pass_frames(); }
+  // Why "auto" passed over a GPU. Otherwise it is empty.
+  const std::string& warning() const { return warning_; }
 
  private:
   friend class Call;
-  struct Workspace;
 
-  std::unique_ptr<Workspace> take_workspace();
-  void keep_workspace(std::unique_ptr<Workspace> workspace);
-  void drop_workspaces();
+  void attach(std::shared_ptr<Backend> backend);
 
   Model model_;
-  const Kernels& kernels_;
-  int threads_;
-  std::unique_ptr<Device> device_;
-  // Without a lock, which a fork could leave held.
-  std::array<std::atomic<Workspace*>, 8> idle_{};
+  std::shared_ptr<Backend> backend_;
+  std::unique_ptr<DeviceWeights> weights_;
+  std::string warning_;
 };
 
 // Throws AudioError for a sample that is not a number, or absurd. The block starts at `position`.
@@ -53,12 +49,9 @@ void check_samples(const Engine& engine, Clip block, int64_t position);
 // One caller's use of an engine: it borrows threads and scratch memory for its lifetime.
 class Call {
  public:
-  Call(Engine& engine, const std::atomic<bool>* cancelled);
-  ~Call();
-  Call(const Call&) = delete;
-  Call& operator=(const Call&) = delete;
+  Call(Engine& engine, const std::atomic<bool>* cancelled) : engine_(engine), context_(*engine.backend_, cancelled) {}
 
-  Cpu& cpu();
+  Cpu& cpu() { return context_.cpu(); }
 
   std::vector<Frames> features(const std::vector<Clip>& clips);
   // The encoder's output, or with `to_head` what the search takes.
@@ -71,7 +64,7 @@ class Call {
 
  private:
   Engine& engine_;
-  std::unique_ptr<Engine::Workspace> workspace_;
+  ComputeContext context_;
 };
 
 }  // namespace parakeet

@@ -24,6 +24,7 @@ class Engine:
     sample_rate: int
     threads: int
     vocabulary_size: int
+    warning: str
     width: int
 
 class Hotwords:

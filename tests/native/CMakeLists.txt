@@ -1,7 +1,8 @@
-foreach(name products_test seams_test driver)
+foreach(name products_test seams_test backend_test fake_gpu driver)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE parakeet_engine)
 endforeach()
+target_include_directories(fake_gpu SYSTEM PRIVATE "${PROJECT_SOURCE_DIR}/third_party/ggml/src")
 add_test(NAME products COMMAND products_test)
 add_test(NAME seams COMMAND seams_test)
 
