@@ -11,10 +11,11 @@ endif()
 # Multiply-adds are fused only where the source says so, which makes a row's result independent of its tile.
 add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno)
 
-file(GLOB sources CONFIGURE_DEPENDS base/*.cpp ops/*.cpp model/*.cpp decode/*.cpp pipeline/*.cpp stream/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS base/*.cpp ops/*.cpp audio/*.cpp model/*.cpp decode/*.cpp pipeline/*.cpp
+     stream/*.cpp transcript/*.cpp session/*.cpp)
 add_library(parakeet_engine STATIC ${sources} kernels/dispatch.cpp)
 target_include_directories(parakeet_engine PUBLIC .)
-target_link_libraries(parakeet_engine PUBLIC ggml Threads::Threads)
+target_link_libraries(parakeet_engine PUBLIC ggml Threads::Threads PRIVATE unicode_tables)
 
 # Adds a copy of a source to a target for one instruction set, if the compiler knows its flags.
 function(compile_for_isa target source name)

@@ -2,53 +2,45 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
 
 namespace parakeet {
 namespace {
 
-// The categories P* of the basic plane in Unicode 14.0.0.
-// clang-format off
-constexpr char32_t kPunctuationRanges[][2] = {
-    {0x21, 0x23}, {0x25, 0x2A}, {0x2C, 0x2F}, {0x3A, 0x3B}, {0x3F, 0x40}, {0x5B, 0x5D}, {0x5F, 0x5F}, {0x7B, 0x7B},
-    {0x7D, 0x7D}, {0xA1, 0xA1}, {0xA7, 0xA7}, {0xAB, 0xAB}, {0xB6, 0xB7}, {0xBB, 0xBB}, {0xBF, 0xBF}, {0x37E, 0x37E},
-    {0x387, 0x387}, {0x55A, 0x55F}, {0x589, 0x58A}, {0x5BE, 0x5BE}, {0x5C0, 0x5C0}, {0x5C3, 0x5C3}, {0x5C6, 0x5C6},
-    {0x5F3, 0x5F4}, {0x609, 0x60A}, {0x60C, 0x60D}, {0x61B, 0x61B}, {0x61D, 0x61F}, {0x66A, 0x66D}, {0x6D4, 0x6D4},
-    {0x700, 0x70D}, {0x7F7, 0x7F9}, {0x830, 0x83E}, {0x85E, 0x85E}, {0x964, 0x965}, {0x970, 0x970}, {0x9FD, 0x9FD},
-    {0xA76, 0xA76}, {0xAF0, 0xAF0}, {0xC77, 0xC77}, {0xC84, 0xC84}, {0xDF4, 0xDF4}, {0xE4F, 0xE4F}, {0xE5A, 0xE5B},
-    {0xF04, 0xF12}, {0xF14, 0xF14}, {0xF3A, 0xF3D}, {0xF85, 0xF85}, {0xFD0, 0xFD4}, {0xFD9, 0xFDA}, {0x104A, 0x104F},
-    {0x10FB, 0x10FB}, {0x1360, 0x1368}, {0x1400, 0x1400}, {0x166E, 0x166E}, {0x169B, 0x169C}, {0x16EB, 0x16ED},
-    {0x1735, 0x1736}, {0x17D4, 0x17D6}, {0x17D8, 0x17DA}, {0x1800, 0x180A}, {0x1944, 0x1945}, {0x1A1E, 0x1A1F},
-    {0x1AA0, 0x1AA6}, {0x1AA8, 0x1AAD}, {0x1B5A, 0x1B60}, {0x1B7D, 0x1B7E}, {0x1BFC, 0x1BFF}, {0x1C3B, 0x1C3F},
-    {0x1C7E, 0x1C7F}, {0x1CC0, 0x1CC7}, {0x1CD3, 0x1CD3}, {0x2010, 0x2027}, {0x2030, 0x2043}, {0x2045, 0x2051},
-    {0x2053, 0x205E}, {0x207D, 0x207E}, {0x208D, 0x208E}, {0x2308, 0x230B}, {0x2329, 0x232A}, {0x2768, 0x2775},
-    {0x27C5, 0x27C6}, {0x27E6, 0x27EF}, {0x2983, 0x2998}, {0x29D8, 0x29DB}, {0x29FC, 0x29FD}, {0x2CF9, 0x2CFC},
-    {0x2CFE, 0x2CFF}, {0x2D70, 0x2D70}, {0x2E00, 0x2E2E}, {0x2E30, 0x2E4F}, {0x2E52, 0x2E5D}, {0x3001, 0x3003},
-    {0x3008, 0x3011}, {0x3014, 0x301F}, {0x3030, 0x3030}, {0x303D, 0x303D}, {0x30A0, 0x30A0}, {0x30FB, 0x30FB},
-    {0xA4FE, 0xA4FF}, {0xA60D, 0xA60F}, {0xA673, 0xA673}, {0xA67E, 0xA67E}, {0xA6F2, 0xA6F7}, {0xA874, 0xA877},
-    {0xA8CE, 0xA8CF}, {0xA8F8, 0xA8FA}, {0xA8FC, 0xA8FC}, {0xA92E, 0xA92F}, {0xA95F, 0xA95F}, {0xA9C1, 0xA9CD},
-    {0xA9DE, 0xA9DF}, {0xAA5C, 0xAA5F}, {0xAADE, 0xAADF}, {0xAAF0, 0xAAF1}, {0xABEB, 0xABEB}, {0xFD3E, 0xFD3F},
-    {0xFE10, 0xFE19}, {0xFE30, 0xFE52}, {0xFE54, 0xFE61}, {0xFE63, 0xFE63}, {0xFE68, 0xFE68}, {0xFE6A, 0xFE6B},
-    {0xFF01, 0xFF03}, {0xFF05, 0xFF0A}, {0xFF0C, 0xFF0F}, {0xFF1A, 0xFF1B}, {0xFF1F, 0xFF20}, {0xFF3B, 0xFF3D},
-    {0xFF3F, 0xFF3F}, {0xFF5B, 0xFF5B}, {0xFF5D, 0xFF5D}, {0xFF5F, 0xFF65},
-};
-// clang-format on
-
-// Capitals that lie `step` apart, each `distance` before its small letter.
-struct Capitals {
+// It lasts until the next.
+struct Range {
   char32_t first;
-  char32_t last;
-  int step;
-  int distance;
+  int properties;
 };
 
-constexpr Capitals kCapitals[] = {
-    {0xC0, 0xD6, 1, 32},   {0xD8, 0xDE, 1, 32},        {0x100, 0x12E, 2, 1},   {0x130, 0x130, 1, -199},
-    {0x132, 0x136, 2, 1},  {0x139, 0x147, 2, 1},       {0x14A, 0x176, 2, 1},   {0x178, 0x178, 1, -121},
-    {0x179, 0x17D, 2, 1},  {0x1A0, 0x1A0, 1, 1},       {0x1AF, 0x1AF, 1, 1},   {0x218, 0x21A, 2, 1},
-    {0x386, 0x386, 1, 38}, {0x388, 0x38A, 1, 37},      {0x38C, 0x38C, 1, 64},  {0x38E, 0x38F, 1, 63},
-    {0x391, 0x3AB, 1, 32}, {0x3C2, 0x3C2, 1, 1},       {0x400, 0x40F, 1, 80},  {0x410, 0x42F, 1, 32},
-    {0x490, 0x4BE, 2, 1},  {0x1E9E, 0x1E9E, 1, -7615}, {0x1EA0, 0x1EFE, 2, 1},
+struct Folding {
+  char32_t character;
+  char32_t folded;
 };
+
+struct Composition {
+  char32_t base;
+  char32_t accent;
+  char32_t joined;
+};
+
+// The build writes it with third_party/unicode_tables.py.
+#include <unicode_tables.inc>
+
+constexpr char32_t kFirstNonAscii = 0x80;
+
+// Zero if the two stay apart.
+char32_t compose(char32_t base, char32_t accent) {
+  // Hangul syllables are numbered by their 19 initials, 21 vowels and 28 finals.
+  const char32_t initial = base - 0x1100, vowel = accent - 0x1161, syllable = base - 0xAC00, last = accent - 0x11A7;
+  if (initial < 19 && vowel < 21) return 0xAC00 + (initial * 21 + vowel) * 28;
+  if (syllable < 19 * 21 * 28 && syllable % 28 == 0 && last > 0 && last < 28) return base + last;
+  const auto precedes = [=](const Composition& entry) {
+    return std::pair(entry.base, entry.accent) < std::pair(base, accent);
+  };
+  const Composition* found = std::partition_point(std::begin(kCompositions), std::end(kCompositions), precedes);
+  return found != std::end(kCompositions) && found->base == base && found->accent == accent ? found->joined : 0;
+}
 
 }  // namespace
 
@@ -82,12 +74,18 @@ std::string encode_utf8(std::u32string_view characters) {
   return text;
 }
 
+bool has_property(char32_t character, int properties) {
+  const Range* next = std::partition_point(std::begin(kRanges), std::end(kRanges),
+                                           [=](const Range& range) { return range.first <= character; });
+  return (next[-1].properties & properties) != 0;
+}
+
 char32_t fold(char32_t character) {
-  if ((character | 32) >= 'a' && (character | 32) <= 'z') return character | 32;
-  for (const auto& [first, last, step, distance] : kCapitals) {
-    if (first <= character && character <= last && (character - first) % step == 0) return character + distance;
-  }
-  return is_punctuation(character) ? ' ' : character;
+  if (character < kFirstNonAscii && (character | 32) >= 'a' && (character | 32) <= 'z') return character | 32;
+  const Folding* found = std::partition_point(std::begin(kFoldings), std::end(kFoldings),
+                                              [=](const Folding& folding) { return folding.character < character; });
+  if (found != std::end(kFoldings) && found->character == character) return found->folded;
+  return has_property(character, kPunctuation) ? ' ' : character;
 }
 
 std::u32string fold(std::u32string text) {
@@ -95,10 +93,14 @@ std::u32string fold(std::u32string text) {
   return text;
 }
 
-bool is_punctuation(char32_t character) {
-  const auto* range = std::partition_point(std::begin(kPunctuationRanges), std::end(kPunctuationRanges),
-                                           [=](const auto& bounds) { return bounds[1] < character; });
-  return range != std::end(kPunctuationRanges) && (*range)[0] <= character;
+std::u32string composed(std::u32string_view text) {
+  std::u32string result;
+  for (const char32_t character : text) {
+    const char32_t joined = character < kFirstNonAscii || result.empty() ? 0 : compose(result.back(), character);
+    if (joined != 0) result.pop_back();
+    result += joined != 0 ? joined : character;
+  }
+  return result;
 }
 
 }  // namespace parakeet

@@ -1,7 +1,7 @@
 include(GNUInstallDirs)
 
 add_library(parakeet_recogniser STATIC documents.cpp recogniser.cpp resampler.cpp wav_reader.cpp wav_trailers.cpp)
-target_link_libraries(parakeet_recogniser PUBLIC parakeet_engine)
+target_link_libraries(parakeet_recogniser PUBLIC parakeet_engine PRIVATE nlohmann_json)
 
 add_library(parakeet SHARED capi.cpp)
 target_link_libraries(parakeet PRIVATE parakeet_recogniser)

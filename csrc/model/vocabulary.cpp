@@ -48,7 +48,7 @@ std::vector<Piece> read_vocabulary(const std::vector<std::string>& pieces) {
     if (piece.size() > kLongestPiece) throw ModelError("a piece of the vocabulary has over ", kLongestPiece, " bytes");
     if (piece.rfind(kWordStart, 0) == 0 || piece.rfind("##", 0) == 0 || is_wrapped(piece)) continue;
     for (const char32_t character : code_points(piece)) {
-      if (is_punctuation(character)) marks.insert(character);
+      if (has_property(character, kPunctuation)) marks.insert(character);
     }
   }
   std::vector<Piece> vocabulary;

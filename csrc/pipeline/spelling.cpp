@@ -19,8 +19,6 @@ struct Hit {
   const Phrase* phrase;
 };
 
-std::u32string characters_of(const std::string& text) { return decode_utf8(text).value_or(U""); }
-
 // Whether the place is at the apostrophe of "don't" or "we'll", or just after it. A name can take "'s" or follow "l'".
 bool splits_contraction(const Words& words, Place place) {
   const std::u32string text = characters_of(words[place.word].text);

@@ -68,12 +68,6 @@ void Word::confine(int64_t earliest, int64_t latest) {
   }
 }
 
-std::string joined_text(const Words& words) {
-  std::string text;
-  for (const Word& word : words) text += (text.empty() ? "" : " ") + word.text;
-  return text;
-}
-
 std::string tagged_language(const Model& model, const Emissions& emissions) {
   for (auto emission = emissions.rbegin(); emission != emissions.rend(); ++emission) {
     if (const std::string& language = model.vocabulary[emission->id].language; !language.empty()) return language;

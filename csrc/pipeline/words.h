@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
 #include "decode/search.h"
 
 namespace parakeet {
@@ -30,8 +31,6 @@ struct Word {
   void confine(int64_t earliest, int64_t latest);
 };
 using Words = std::vector<Word>;
-
-std::string joined_text(const Words& words);
 
 // That of the last language tag, if there is one.
 std::string tagged_language(const Model& model, const Emissions& emissions);

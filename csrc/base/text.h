@@ -1,0 +1,40 @@
+// The one rule for joining words, sentences and windows into text.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace parakeet {
+
+// A space, or nothing: beside an empty text or a space, and between characters of scripts without spaces.
+std::string_view separator(std::string_view left, std::string_view right);
+
+inline void append_text(std::string& text, std::string_view more) { text.append(separator(text, more)).append(more); }
+
+// Of anything that has a `text`.
+template <class Iterator>
+std::string joined_text(Iterator first, Iterator end) {
+  std::string text;
+  for (; first != end; ++first) append_text(text, first->text);
+  return text;
+}
+
+template <class Parts>
+std::string joined_text(const Parts& parts) {
+  return joined_text(parts.begin(), parts.end());
+}
+
+// For text that goes out piece by piece.
+class TextJoiner {
+ public:
+  // The piece, after what must come between it and the last.
+  std::string add(const std::string& piece);
+
+ private:
+  std::string last_;
+};
+
+// Makes white space of any kind one space, and drops it at both ends.
+std::u32string squeezed(std::u32string_view text);
+
+}  // namespace parakeet
