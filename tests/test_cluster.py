@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 
 from media import encoded, wav
+from parakeet_cpp.cli.journal import Journal
 from test_command import COMMAND, in_scratch, mark_first_words, outputs, record  # noqa: F401
 from tiny import Tiny, babble
 
@@ -128,6 +129,12 @@ def archive():
     return "in"
 
 
+def is_any_finished():
+    """An output appears a moment before its journal says so."""
+    headers = (Journal(path).header for path in Path().glob("out/.*/[0-9a-f]*"))
+    return any(header and header.is_finished for header in headers)
+
+
 def journals_over(size, process, count=1):
     def large():
         with suppress(FileNotFoundError):
@@ -213,7 +220,7 @@ def test_a_job_stopped_on_one_side_resumes_on_the_other(start, run, ray, model, 
     names = [record("short.wav"), record("long.wav", seconds=1800)]
     with start(*names, "-o", "out", *(ray if begun_on_ray else [])) as process:
         (journal,) = journals_over(50000, process)
-        while not outputs():
+        while not is_any_finished():
             time.sleep(0.002)
         process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=60), process.returncode) == ((b"", b""), 130)

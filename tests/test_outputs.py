@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from parakeet_cpp.cli.journal import Journal
 from parakeet_cpp.cli.outputs import Output
 from test_command import in_scratch, outputs, record, run  # noqa: F401
 
@@ -182,6 +183,15 @@ def test_a_stopped_redo_still_replaces_our_own_output(job, text, meanwhile):
     os.utime("a.wav", (1, 1))
     job("a.wav", *BEAM)
     assert outputs() == {"a.txt": text("a.wav", *BEAM)}
+
+
+def test_a_stop_between_the_output_and_its_record_doubles_nothing(job, text, monkeypatch):
+    restart = Journal.restart
+    with monkeypatch.context() as patch:
+        patch.setattr(Journal, "restart", lambda *given: interrupt() if given[1].is_finished else restart(*given))
+        job(record("a.wav"), status=130)
+    assert outputs() == {"a.txt": text("a.wav")}
+    assert (job("a.wav"), outputs()) == ("", {"a.txt": text("a.wav")})
 
 
 def test_another_spelling_of_the_settings_redoes_nothing(job, monkeypatch):

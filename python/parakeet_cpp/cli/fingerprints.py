@@ -13,8 +13,11 @@ from parakeet_cpp.cli.journal import Header
 def sha256_of(path: Path) -> str | None:
     """Return None for anything but a readable regular file."""
     if path.is_file():
-        with suppress(OSError), path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        with suppress(OSError), path.open("rb", buffering=0) as file:
+            start = file.tell()
+            digest = hashlib.file_digest(file, "sha256")
+            file.seek(start)  # On macOS, all who open /dev/stdin share one position.
+            return digest.hexdigest()
     return None
 
 
