@@ -63,6 +63,16 @@ auto guarded(Handle* handle, const Work& work) -> decltype(work(std::declval<Eng
   return result;
 }
 
+// Each field has its own copy for each thread.
+template <Message Session::* Field, class Handle>
+const char* last_message(Handle* handle) {
+  if (!handle) return "";
+  thread_local Message copy;
+  const std::scoped_lock lock(handle->session->mutex);
+  copy = (*handle->session).*Field;
+  return copy.data();
+}
+
 char* released(const std::string& text) {
   void* copy = std::malloc(text.size() + 1);
   if (!copy) throw std::bad_alloc();
@@ -132,21 +142,9 @@ void parakeet_capi_free(parakeet_ctx* context) { delete context; }
 
 void parakeet_capi_free_string(char* text) { std::free(text); }
 
-const char* parakeet_capi_last_error(parakeet_ctx* context) {
-  if (!context) return "";
-  thread_local Message copy;
-  const std::scoped_lock lock(context->session->mutex);
-  copy = context->session->error;
-  return copy.data();
-}
+const char* parakeet_capi_last_error(parakeet_ctx* context) { return last_message<&Session::error>(context); }
 
-const char* parakeet_capi_last_warning(parakeet_ctx* context) {
-  if (!context) return "";
-  thread_local Message copy;
-  const std::scoped_lock lock(context->session->mutex);
-  copy = context->session->warnings;
-  return copy.data();
-}
+const char* parakeet_capi_last_warning(parakeet_ctx* context) { return last_message<&Session::warnings>(context); }
 
 char* parakeet_capi_transcribe_path(parakeet_ctx* context, const char* wav_path, int decoder) {
   return parakeet_capi_transcribe_path_lang(context, wav_path, decoder, nullptr);

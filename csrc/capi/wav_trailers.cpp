@@ -5,6 +5,8 @@ namespace {
 
 constexpr size_t kLongestTrailer = 16 << 20;  // A tag may hold a picture.
 constexpr size_t kLongestPadding = 1 << 16;
+constexpr int kMostTags = 64;
+constexpr uint64_t kNewestId3 = 4;
 constexpr size_t kSearchedBytes = 1 << 12;
 
 constexpr std::string_view kWavMagics[] = {"RIFF", "RF64"};
@@ -34,7 +36,7 @@ uint64_t metadata_size(Lookahead& input, size_t offset) {
   if (head.size() < 8) return 0;
   if (input.has(offset, "TAG")) return input.has(offset, "TAG+") && input.has(offset + 227, "TAG") ? 227 : 128;
   if (head.size() == 16 && input.has(offset, "APETAGEX")) return 32 + little_endian(head.substr(12, 4));
-  if (head.size() >= 10 && input.has(offset, "ID3") && head[3] != ' ') {
+  if (head.size() >= 10 && input.has(offset, "ID3") && little_endian(head.substr(3, 2)) <= kNewestId3) {
     uint64_t size = 0;
     for (const char byte : head.substr(6, 4)) size = size << 7 | (byte & 0x7F);
     const bool has_footer = (head[5] & 0x10) != 0;
@@ -47,11 +49,13 @@ uint64_t metadata_size(Lookahead& input, size_t offset) {
 // Whether metadata and zeros lead from there exactly to the end or to another WAV. Samples may look like a tag's
 // start, but hardly like that.
 bool is_trailer(Lookahead& input, size_t offset) {
+  int tags = 0;
   for (size_t zeros = 0; !input.ends_by(offset) && !starts_wav(input, offset);) {
     const bool is_zero = input.peek(offset, 1).front() == 0;
     const uint64_t size = is_zero ? 1 : metadata_size(input, offset);
     zeros += is_zero;
-    if (size == 0 || offset + size > kLongestTrailer || zeros > kLongestPadding) return false;
+    tags += !is_zero;
+    if (size == 0 || offset + size > kLongestTrailer || zeros > kLongestPadding || tags > kMostTags) return false;
     offset += size;
     if (input.ends_by(offset - 1)) return false;
   }
