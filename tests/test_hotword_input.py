@@ -1,3 +1,5 @@
+import sys
+import unicodedata
 from urllib.parse import urlencode
 
 import click
@@ -187,3 +189,37 @@ def test_a_cell_of_two_lines_is_not_taken_for_two_phrases(tmp_path):
 
 def test_the_items_of_a_list_are_not_parsed():
     assert Options(hotwords=["a, b", "etcd:2"]).hotwords == plain("a, b", "etcd:2")
+
+
+def test_a_weight_is_kept_exactly_and_a_repeated_phrase_keeps_its_place(tmp_path):
+    text = "a:5\nb:0.3333333333\na\u200b:1.1"
+    for phrases in (Options(hotwords=text).hotwords, read(tmp_path, text)):
+        assert list(phrases.items()) == [("a", 1.1), ("b", 0.3333333333)]
+
+
+def test_weights_in_the_digits_of_any_script():
+    digits = filter(str.isdecimal, map(chr, range(sys.maxunicode + 1)))
+    weights = {digit: unicodedata.decimal(digit) for digit in digits}
+    assert Options(hotwords=",".join(f"x{digit}x:{digit}" for digit in weights)).hotwords == {
+        f"x{digit}x": weight for digit, weight in weights.items()
+    }
+
+
+@pytest.mark.parametrize("hotwords", ["Vi\u00ea\u0323t", ["Vi\u00ea\u0323t"]])
+def test_accents_are_composed_in_any_order(hotwords):
+    assert Options(hotwords=hotwords).hotwords == plain("Vi\u1ec7t")
+
+
+@pytest.mark.parametrize("character", ["\udce9", "\0"])
+def test_what_is_no_text_is_dropped_and_cuts_no_message_short(character):
+    assert (
+        Options(hotwords=f"a{character}b:2").hotwords == Options(hotwords={f"a{character}b": 2}).hotwords == {"ab": 2}
+    )
+    with pytest.raises(OptionError, match="hotword 'a\ufffdb' is 'much', not a number"):
+        Options(hotwords=f"a{character}b|much")
+
+
+@pytest.mark.parametrize("text", ['"' + "a" * 256_000 + '"', "1" * 256_000, "1" + ",000" * 64_000], ids=len)
+def test_a_huge_phrase_is_refused(text):
+    with pytest.raises(OptionError, match="longer than 200 characters"):
+        Options(hotwords=text)

@@ -19,6 +19,7 @@ py::tuple as_tuple(const Passage& passage, double rate);
 
 void bind_channels(py::module_& module);
 void bind_engine(py::module_& module);
+void bind_hotword_list(py::module_& module);
 void bind_stream(py::module_& module);
 void bind_transcriber(py::module_& module);
 void bind_weights(py::module_& module);

@@ -33,6 +33,7 @@ PYBIND11_MODULE(_native, module) {
   pybind11::register_local_exception_translator(parakeet::translate);
   parakeet::bind_channels(module);
   parakeet::bind_engine(module);
+  parakeet::bind_hotword_list(module);
   parakeet::bind_transcriber(module);
   parakeet::bind_stream(module);
   parakeet::bind_weights(module);

@@ -1,6 +1,7 @@
-"""Writing files so that no reader ever sees half of one."""
+"""Where temporary files go, and writing files so that no reader ever sees half of one."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -8,6 +9,13 @@ from pathlib import Path
 from parakeet_cpp.errors import blaming
 
 PARTIAL_PATTERN = ".*.partial"
+_DISK_FOLDER = "/var/tmp"  # noqa: S108
+
+
+def spool_folder() -> str:
+    """Name the folder for temporary copies of recordings. The usual one, /tmp, is often memory."""
+    is_usable = os.access(_DISK_FOLDER, os.W_OK)  # Windows and read-only containers have only the usual one.
+    return _DISK_FOLDER if is_usable and not os.environ.get("TMPDIR") else tempfile.gettempdir()
 
 
 @contextmanager

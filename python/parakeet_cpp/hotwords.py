@@ -6,16 +6,12 @@ from functools import lru_cache
 from numbers import Real
 
 from parakeet_cpp import _native
-from parakeet_cpp.errors import HotwordWarning, OptionError, TextError, blaming, warn
-from parakeet_cpp.hotword_syntax import abridged, is_comment, parse_line, parse_text
-from parakeet_cpp.textfiles import read_lines, tidied
+from parakeet_cpp.errors import HotwordWarning, OptionError, blaming, warn
+from parakeet_cpp.textfiles import composed, read_bytes
 
 type Hotwords = Iterable[str] | Mapping[str, float] | os.PathLike[str]
 
-_MOST_NAMED = 5
 _REMEMBERED_LISTS = 4
-LARGEST_WEIGHT = 100
-LONGEST_PHRASE = 200
 
 
 def weighted(hotwords: Hotwords) -> dict[str, float]:
@@ -39,8 +35,8 @@ def _cleaned(listed: tuple[object, ...], weights: tuple[object, ...]) -> dict[st
     for phrase, weight in zip(listed, weights, strict=True):
         if not isinstance(phrase, str) or not isinstance(weight, Real):
             raise OptionError(f"hotwords are strings, or a mapping of strings to numbers, not {phrase!r}: {weight!r}")
-        if text := tidied(phrase):
-            phrases[text] = _checked(text, float(weight))
+        if text := _native.checked_hotword(composed(phrase), float(weight)):
+            phrases[text] = float(weight)
     return phrases
 
 
@@ -55,27 +51,20 @@ def _remembered_automaton(phrases: tuple[str, ...], weights: tuple[float, ...], 
 
 def parse_hotwords(listed: str) -> dict[str, float]:
     """Read phrases with commas or line breaks between them."""
-    return _cleaned_pairs(parse_text(listed))
+    return _by_phrase(_native.parse_hotword_list(listed))
 
 
 _remembered_parsing = lru_cache(_REMEMBERED_LISTS)(parse_hotwords)
 
 
-def _cleaned_pairs(pairs: Iterable[tuple[str, float]]) -> dict[str, float]:
-    phrases = dict(pairs)
-    return _cleaned(tuple(phrases), tuple(phrases.values()))
+def _by_phrase(pairs: list[tuple[str, float]]) -> dict[str, float]:
+    return {composed(text): weight for text, weight in pairs}
 
 
 def read_hotwords(path: str | os.PathLike[str]) -> dict[str, float]:
     """Read a file with one phrase on each line. Lines that start with `#` are comments."""
-    phrases: dict[str, float] = {}
     with blaming(os.fspath(path)):
-        for number, line in read_lines(path):
-            try:
-                phrases |= {} if is_comment(line) else _cleaned_pairs([parse_line(line)])
-            except OptionError as error:
-                raise TextError(f"line {number}: {error}") from None
-    return phrases
+        return _by_phrase(_native.parse_hotword_file(read_bytes(path)))
 
 
 def automaton(phrases: Mapping[str, float], engine: _native.Engine) -> _native.Hotwords:
@@ -85,20 +74,10 @@ def automaton(phrases: Mapping[str, float], engine: _native.Engine) -> _native.H
 
 def spelling_warnings(unspellable: list[str]) -> list[str]:
     """Name the phrases that the engine left out, if there are any, briefly enough for an HTTP header."""
-    named = ", ".join(map(abridged, unspellable[:_MOST_NAMED]))
-    rest = f" and {len(unspellable) - _MOST_NAMED} more" if unspellable[_MOST_NAMED:] else ""
-    return [f"this model's vocabulary cannot spell the hotwords {named}{rest}"] if unspellable else []
+    return [message] if (message := _native.unspellable_warning(unspellable)) else []
 
 
 def warn_of_unspellable(phrases: list[str]) -> None:
     """Give that as a warning."""
     for message in spelling_warnings(phrases):
         warn(HotwordWarning(message))
-
-
-def _checked(phrase: str, weight: float) -> float:
-    if not 0 <= weight <= LARGEST_WEIGHT:
-        raise OptionError(f"the weight of the hotword '{phrase}' is {weight:g}, outside 0 to {LARGEST_WEIGHT}")
-    if len(phrase) > LONGEST_PHRASE:
-        raise OptionError(f"the hotword {abridged(phrase)} is longer than {LONGEST_PHRASE} characters")
-    return weight

@@ -15,6 +15,7 @@ from parakeet_cpp.audio.links import Link, links
 from parakeet_cpp.audio.reader import Reader
 from parakeet_cpp.audio.samples import BLOCK_SECONDS, CUT_OFF, DAMAGED, Block, Findings, checked_rate
 from parakeet_cpp.errors import AudioError
+from parakeet_cpp.files import spool_folder
 
 _LIBSNDFILE_MAGIC = {b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"NIST", b"fLaC", b"OggS", b".snd", b"caff"}
 _TAG_BYTES = 4096  # Taggers append this much to a file without telling its header.
@@ -29,7 +30,7 @@ def decode(file: BinaryIO, findings: Findings) -> Iterator[Block]:
         raise AudioError("the file is empty")
     if not reader.seekable() and (head[4:] == b"ftyp" or head.startswith(b"RIFX")):
         # An MP4's index may come last, and only libsndfile reads big-endian WAV.
-        with tempfile.TemporaryFile() as copy:
+        with tempfile.TemporaryFile(dir=spool_folder()) as copy:
             copy.write(head)
             shutil.copyfileobj(file, copy)
             copy.seek(0)

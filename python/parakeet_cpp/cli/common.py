@@ -11,7 +11,6 @@ from parakeet_cpp.hotwords import parse_hotwords, read_hotwords
 from parakeet_cpp.sources import DEFAULT_MODEL, QUANTS
 
 INTERRUPTED = 130
-_LIST_SUFFIXES = (".txt", ".tsv", ".csv")
 SOURCE_HELP = "A short name, a hub id, a .gguf, a .nemo or a transformers folder."
 QUANT = click.Choice(QUANTS, case_sensitive=False)
 chunk_option = click.option("--chunk-ms", type=int, help="The audio of one step of a stream.  [default: the model's]")
@@ -65,7 +64,7 @@ def _wording_options(command: Callable[..., None]) -> Callable[..., None]:
         for path in hotwords_file:
             phrases |= read_hotwords(path)
         for listed in hotwords:
-            phrases |= read_hotwords(listed) if listed.lower().endswith(_LIST_SUFFIXES) else parse_hotwords(listed)
+            phrases |= read_hotwords(listed) if _native.names_hotword_file(listed) else parse_hotwords(listed)
         command(hotwords=phrases, **flags)
 
     return with_hotwords

@@ -14,7 +14,7 @@ from parakeet_cpp import Model, __version__, pipeline
 from parakeet_cpp.audio import Recording
 from parakeet_cpp.cli.jobs import Recipe
 from parakeet_cpp.errors import HotwordWarning, ModelError, ParakeetError, blaming
-from parakeet_cpp.files import identity
+from parakeet_cpp.files import identity, spool_folder
 from parakeet_cpp.results import Passage
 
 
@@ -82,7 +82,8 @@ def _open_if_same(order: Order) -> BinaryIO | None:
 def _copy_of(pieces: list[Any]) -> BinaryIO:
     import ray
 
-    copy = tempfile.TemporaryFile()  # noqa: SIM115 (Having no name, it goes even if the worker is killed.)
+    # Having no name, it goes even if the worker is killed.
+    copy = tempfile.TemporaryFile(dir=spool_folder())  # noqa: SIM115
     copy.writelines(ray.get(piece) for piece in pieces)
     copy.seek(0)
     return copy

@@ -1,6 +1,5 @@
 """What keeps one client from using up the server."""
 
-import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from http import HTTPStatus
 import anyio
 from starlette.formparsers import MultiPartParser
 
+from parakeet_cpp.files import spool_folder
 from parakeet_cpp.serve.refusals import RefusalError
 
 LARGEST_MESSAGE = 1 << 20
@@ -70,9 +70,8 @@ class Places:
 
 
 def spool_to_disk() -> None:
-    """Keep temporary files out of /tmp, which is often memory. Starlette takes no folder for its uploads."""
-    os.environ["TMPDIR"] = os.environ.get("TMPDIR") or "/var/tmp"  # noqa: S108
-    tempfile.tempdir = None  # It remembers an earlier choice.
+    """Send all temporary files to the spool folder, because Starlette takes no folder for its uploads."""
+    tempfile.tempdir = spool_folder()
 
 
 class Spool:
