@@ -11,7 +11,7 @@ import soundfile
 
 from corpus import RATE, Clip, read_set
 from parakeet_cpp import Model, Transcript
-from parakeet_cpp.alignment import align
+from parakeet_cpp.transcript.alignment import align
 
 TOLERANCE = 0.08 + 1e-6
 CHANGED_SHARE = 0.1

@@ -12,9 +12,9 @@ import numpy as np
 
 from parakeet_cpp.audio import Recording
 from parakeet_cpp.audio.samples import Floats
+from parakeet_cpp.base.textfiles import read_lines
 from parakeet_cpp.evaluation.datasets import Utterance, read_dataset
 from parakeet_cpp.evaluation.scoring import Score, compare, normalise
-from parakeet_cpp.textfiles import read_lines
 
 RATE = 16000
 CLIP_SETS = ("librispeech", "earnings22", "fleurs")

@@ -15,7 +15,7 @@ import wordfreq
 
 from corpus import CLIP_SETS, RATE, Clip, Score, read_set, score
 from parakeet_cpp import Model
-from parakeet_cpp.sources import DEFAULT_MODEL
+from parakeet_cpp.models.sources import DEFAULT_MODEL
 
 COMMON_WORDS = 5000
 DISTRACTORS = 100

@@ -27,9 +27,9 @@ from media import encoded
 from parakeet_cpp import Model
 from parakeet_cpp.audio.samples import Floats
 from parakeet_cpp.cli.bench import measure
-from parakeet_cpp.cli.rendering import RENDERERS
 from parakeet_cpp.convert import convert
-from parakeet_cpp.sources import DEFAULT_MODEL
+from parakeet_cpp.models.sources import DEFAULT_MODEL
+from parakeet_cpp.transcript.rendering import RENDERERS
 from tiny import Tiny
 from worker import peak_megabytes
 

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from corpus import Clip, Score, read_set, score
-from parakeet_cpp import Model, _native, pipeline
+from parakeet_cpp import Model, _native
 from parakeet_cpp.audio.samples import Floats
-from parakeet_cpp.options import Options
-from parakeet_cpp.transcript import collect
+from parakeet_cpp.session import runner
+from parakeet_cpp.session.options import Options
+from parakeet_cpp.transcript.transcript import collect
 
 Take = tuple[list[Clip], list[Floats]]
 Method = Callable[[list[Floats]], str]
@@ -77,7 +78,7 @@ def method(model: Model, name: str) -> Method:
         setattr(rules, rule, float(value))
 
     def windows(pieces: list[Floats]) -> str:
-        results = pipeline.run(options.transcriber(model.engine, rules), [options.job(np.concatenate(pieces))])
+        results = runner.run(options.transcriber(model.engine, rules), [options.job(np.concatenate(pieces))])
         return " ".join(collect(passages).text for _, passages in results)
 
     return windows

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from corpus import CLIP_SETS, Score, compare, plain, read_rows, read_set, score
 from parakeet_cpp import Model
-from parakeet_cpp.sources import DEFAULT_MODEL, QUANTS
+from parakeet_cpp.models.sources import DEFAULT_MODEL, QUANTS
 
 
 class Parity(NamedTuple):

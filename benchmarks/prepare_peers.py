@@ -1,7 +1,7 @@
 """Builds the peers' models. It runs in their environment: prepare_peers.py FOLDER.
 
 FOLDER holds parakeet-tdt-0.6b-v3 as `f32.gguf`, whose tensors have NeMo's names. This adds `v3.nemo`, and `onnx/`, the
-fastest ONNX Runtime export that we know: every product of the conformer layers in int8, with a scale per output.
+fastest ONNX Runtime export that we know: every matmul of the conformer layers in int8, with a scale per output.
 """
 
 import json
@@ -63,7 +63,7 @@ def build_nemo(reader: GGUFReader, tokenizer: Path) -> EncDecRNNTBPEModel:
 
 
 class PointwiseAsLinear(torch.nn.Module):
-    """Exports a 1x1 convolution as a matrix product, for which ONNX Runtime has much faster int8 kernels."""
+    """Exports a 1x1 convolution as a matmul, for which ONNX Runtime has much faster int8 kernels."""
 
     def __init__(self, convolution: torch.nn.Conv1d) -> None:
         super().__init__()

@@ -34,7 +34,7 @@ from interfaces import compare, phrases
 from parakeet_cpp import Model, ParakeetError, Transcript
 from parakeet_cpp.audio.samples import Floats
 from parakeet_cpp.convert import convert
-from parakeet_cpp.sources import DEFAULT_MODEL
+from parakeet_cpp.models.sources import DEFAULT_MODEL
 from tiny import Tiny
 from worker import peak_megabytes
 

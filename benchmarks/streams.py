@@ -10,7 +10,7 @@ import numpy as np
 from corpus import CLIP_SETS, RATE, read_set, score
 from parakeet_cpp import Model
 from parakeet_cpp.audio.samples import Floats
-from parakeet_cpp.sources import DEFAULT_MODEL
+from parakeet_cpp.models.sources import DEFAULT_MODEL
 from worker import peak_megabytes
 
 BLOCK = RATE // 10

@@ -7,7 +7,7 @@ import pytest
 
 from parakeet_cpp import Model, StorageError
 from parakeet_cpp.convert import convert
-from parakeet_cpp.sources import DEFAULT_MODEL
+from parakeet_cpp.models.sources import DEFAULT_MODEL
 from tiny import Tiny
 
 # A background job ignores Ctrl-C, and the commands that tests start would inherit that.

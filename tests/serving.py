@@ -14,12 +14,12 @@ from pathlib import Path
 
 import httpx
 
-from parakeet_cpp.options import Options
 from parakeet_cpp.serve.addresses import Address
 from parakeet_cpp.serve.guard import Access
 from parakeet_cpp.serve.limits import Limits
 from parakeet_cpp.serve.server import Server
 from parakeet_cpp.serve.service import Service
+from parakeet_cpp.session.options import Options
 
 PATH = "/v1/audio/transcriptions"
 FORM = {"Content-Type": "multipart/form-data; boundary=x"}

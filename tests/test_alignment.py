@@ -9,8 +9,8 @@ from click.testing import CliRunner
 
 from media import wav
 from parakeet_cpp import Model, TextError, Token, Transcript
-from parakeet_cpp.alignment import align
 from parakeet_cpp.cli import commands
+from parakeet_cpp.transcript.alignment import align
 from tiny import Tiny, babble
 
 EXAMPLE = resources.files("parakeet_cpp").joinpath("example.ogg").read_bytes()

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import huggingface_hub
 import pytest
 
-from parakeet_cpp import Model, ModelError, StorageError, cache
+from parakeet_cpp import Model, ModelError, StorageError
+from parakeet_cpp.models import cache
 from tiny import Tiny, babble
 
 LOAD = "import sys; from parakeet_cpp import Model; print(Model(sys.argv[1]).path.stat().st_ino)"

@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 
 from media import encoded, wav
-from parakeet_cpp.cli.journal import Journal
+from parakeet_cpp.jobs.journal import Journal
 from test_command import COMMAND, in_scratch, mark_first_words, outputs, record  # noqa: F401
 from tiny import Tiny, babble
 
@@ -41,7 +41,8 @@ def spy(event, arguments):
         os.kill(os.getpid(), 9)
 
 if any("default_worker" in argument for argument in sys.orig_argv):
-    from parakeet_cpp import Model, pipeline
+    from parakeet_cpp import Model
+    from parakeet_cpp.session import runner
 
     def logging(kind, function, describe):
         def wrapper(self, *arguments):
@@ -51,7 +52,7 @@ if any("default_worker" in argument for argument in sys.orig_argv):
         return wrapper
 
     Model.__init__ = logging("model", Model.__init__, lambda model: model.threads)
-    pipeline.Job.__init__ = logging("job", pipeline.Job.__init__, lambda job: [job.recording.name, job.skip])
+    runner.Job.__init__ = logging("job", runner.Job.__init__, lambda job: [job.recording.name, job.skip])
     sys.addaudithook(spy)
 """
 

@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from media import wav
 from parakeet_cpp import Model
 from parakeet_cpp.cli import commands
-from parakeet_cpp.cli.journal import Journal
+from parakeet_cpp.jobs.journal import Journal
 from tiny import Tiny, babble
 
 COMMAND = [sys.executable, "-m", "parakeet_cpp"]

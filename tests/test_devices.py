@@ -23,7 +23,7 @@ from test_families import HEADS, play
 from tiny import RATE, Tiny, babble
 
 GPUS = dict(_native.gpus())
-# A GPU rounds the inputs of products to 16 bits, and the CPU those of quantised products to 8.
+# A GPU rounds the inputs of matmuls to 16 bits, and the CPU those of quantised matmuls to 8.
 ERROR_LIMITS = {"f32": 0.01, "int8": 0.03, "int4": 0.03}
 on_each_gpu = pytest.mark.parametrize("device", GPUS)
 

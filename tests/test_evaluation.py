@@ -9,12 +9,12 @@ from media import wav
 from parakeet_cpp import ParakeetError, TextError
 from parakeet_cpp.audio import recording
 from parakeet_cpp.audio.encoded import decode
+from parakeet_cpp.base.extras import require
 from parakeet_cpp.cli import commands
 from parakeet_cpp.evaluation.datasets import read_dataset
 from parakeet_cpp.evaluation.report import evaluate
 from parakeet_cpp.evaluation.scoring import Score, compare, marked, normalise
-from parakeet_cpp.extras import require
-from parakeet_cpp.options import Options
+from parakeet_cpp.session.options import Options
 from tiny import RATE, babble
 
 
@@ -114,7 +114,7 @@ def test_offsets_select_a_part(model):
 
 def test_a_file_is_decoded_once_for_all_its_parts(model, monkeypatch):
     audio, opened = babble(40), []
-    monkeypatch.setattr(recording, "decode", lambda file, findings: opened.append(file.name) or decode(file, findings))
+    monkeypatch.setattr(recording, "decode", lambda file, info: opened.append(file.name) or decode(file, info))
     write("a.wav", wav(audio, subtype="FLOAT"))
     write("bad.wav", b"not audio")
     spans = [(31, 2), (0, 25), (3, 1), (3, 0.5), (9.5, 1), (24, 16), (38, 9)]

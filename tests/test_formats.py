@@ -6,11 +6,11 @@ import json
 import av
 import numpy as np
 import pytest
-
-from parakeet_cpp.cli.rendering import RENDERERS
-from parakeet_cpp.results import Passage
 from parakeet_cpp.subtitles import cues_of
-from parakeet_cpp.transcript import collect
+
+from parakeet_cpp.transcript.records import Result
+from parakeet_cpp.transcript.rendering import RENDERERS
+from parakeet_cpp.transcript.transcript import collect
 
 
 def spoken(text, start=0.0):
@@ -20,7 +20,7 @@ def spoken(text, start=0.0):
         if word != "_":
             rows.append((word, start, start + 0.3, 1.0))
         start += 1.5 if word == "_" else 0.3
-    return Passage(" ".join(row[0] for row in rows), rows, [(*row, 7) for row in rows], start, ends_recording=True)
+    return Result(" ".join(row[0] for row in rows), rows, [(*row, 7) for row in rows], start, ends_recording=True)
 
 
 def test_segments_end_at_sentences_and_pauses_but_not_at_abbreviations():
@@ -86,7 +86,7 @@ def test_cues_fit_never_overlap_and_lose_nothing(seed):
             (text + random.choice(["", ",", "?"], p=[0.85, 0.1, 0.05]), time, time + random.choice([0, 0.4]), 1)
         )
         time = rows[-1][2] + random.choice([0, 0.5, 2], p=[0.8, 0.17, 0.03])
-    cues = list(cues_of(collect([Passage("", rows, [], time, ends_recording=True)]).segments))
+    cues = list(cues_of(collect([Result("", rows, [], time, ends_recording=True)]).segments))
     assert all(
         1 <= len(cue.lines) <= 2 and max(map(len, cue.lines)) <= 42 and 0 < cue.end - cue.start <= 7000 for cue in cues
     )

@@ -10,8 +10,8 @@ from websockets.sync.client import connect
 from media import wav
 from parakeet_cpp import HotwordWarning, OptionError, TextError
 from parakeet_cpp.cli.common import search_options
-from parakeet_cpp.hotwords import read_hotwords
-from parakeet_cpp.options import Options
+from parakeet_cpp.session.hotwords import read_hotwords
+from parakeet_cpp.session.options import Options
 from serving import PATH, running
 from tiny import babble
 

@@ -10,7 +10,8 @@ import huggingface_hub
 import pytest
 from huggingface_hub import constants
 
-from parakeet_cpp import MissingFileError, Model, StorageError, cache
+from parakeet_cpp import MissingFileError, Model, StorageError
+from parakeet_cpp.models import cache
 from tiny import Tiny
 
 NAME = "some/tiny"

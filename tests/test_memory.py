@@ -119,7 +119,7 @@ def test_a_batch_that_does_not_fit_is_an_error_and_not_empty_text(model, monkeyp
 def test_wherever_the_engine_runs_out_it_says_so(gguf_of, monkeypatch, threads):
     program = """if True:
         import resource, sys, zlib, numpy, parakeet_cpp
-        from parakeet_cpp.options import Options
+        from parakeet_cpp.session.options import Options
         audio = numpy.random.default_rng(0).random(16000 * 10, "f")
         for room in [*range(0, 12 * 2**20, 2**18), 2**30]:
             transcriber = Options().transcriber(parakeet_cpp.Model(sys.argv[1], threads=int(sys.argv[2])).engine)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from parakeet_cpp.cli.journal import Journal
-from parakeet_cpp.cli.outputs import Output
+from parakeet_cpp.jobs.journal import Journal
+from parakeet_cpp.jobs.outputs import Output
 from test_command import in_scratch, outputs, record, run  # noqa: F401
 
 BEAM = ("--beam-size", "3")
@@ -197,7 +197,7 @@ def test_a_stop_between_the_output_and_its_record_doubles_nothing(job, text, mon
 def test_another_spelling_of_the_settings_redoes_nothing(job, monkeypatch):
     job(record("a.wav"), "--hotwords", "fox,dog", "--attention-context", "9")
     monkeypatch.setenv("PARAKEET_ATT_CONTEXT", "9")
-    monkeypatch.setattr("parakeet_cpp.options.Options.__repr__", lambda _: "Renamed()")
+    monkeypatch.setattr("parakeet_cpp.session.options.Options.__repr__", lambda _: "Renamed()")
     assert "already finished" in job("a.wav", "--hotwords", "dog", "--hotwords", "fox")
 
 

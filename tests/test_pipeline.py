@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 from media import Pipe, wav
-from parakeet_cpp import AudioError, MissingFileError, Model, ParakeetError, _native, pipeline
-from parakeet_cpp.options import Options
-from parakeet_cpp.transcript import collect
+from parakeet_cpp import AudioError, MissingFileError, Model, ParakeetError, _native
+from parakeet_cpp.session import runner
+from parakeet_cpp.session.options import Options
+from parakeet_cpp.transcript.transcript import collect
 from test_families import scripted
 from test_streams import play
 from tiny import RATE, Tiny, babble
@@ -51,9 +52,9 @@ def test_steady_sound_never_reaches_the_model(model, kind):
     result = model.transcribe(NOT_SPEECH[kind])
     assert (result.text, result.segments, result.duration) == ("", [], 40)
     transcriber = Options(hotwords={"a": 50}).transcriber(model.engine)
-    for _, passages in pipeline.run(transcriber, [Options().job(NOT_SPEECH[kind])]):
+    for _, passages in runner.run(transcriber, [Options().job(NOT_SPEECH[kind])]):
         assert {passage.text for passage in passages} == {""}
-    assert transcriber.stage_seconds()["products"] == 0
+    assert transcriber.stage_seconds()["matmul"] == 0
 
 
 def test_nor_does_hiss_long_before_speech(model):
@@ -111,7 +112,7 @@ def test_only_an_edge_in_mid_speech_is_extended(model, lead, tail):
     audio = np.concatenate([HISS[: round(lead * RATE)] / 25, babble(2)[1600:-1600], HISS[: round(tail * RATE)] / 25])
     rules = _native.WindowRules()
     rules.soft_edges = False
-    results = pipeline.run(Options().transcriber(model.engine, rules), [Options().job(audio)])
+    results = runner.run(Options().transcriber(model.engine, rules), [Options().job(audio)])
     (as_it_is,) = [collect(passages) for _, passages in results]
     assert (model.transcribe(audio) == as_it_is) == (lead == tail)
 
@@ -153,7 +154,7 @@ def test_a_job_can_resume_after_any_passage(model):
     def passages(skip):
         job = Options().job(LONG)
         job.skip = skip
-        return [passage for _, rest in pipeline.run(Options().transcriber(model.engine), [job]) for passage in rest]
+        return [passage for _, rest in runner.run(Options().transcriber(model.engine), [job]) for passage in rest]
 
     whole = passages(0)
     assert len(whole) > 8

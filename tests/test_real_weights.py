@@ -8,10 +8,11 @@ import soxr
 
 from corpus import compare, plain
 from media import wav
-from parakeet_cpp import _native, pipeline
+from parakeet_cpp import _native
 from parakeet_cpp.audio import Recording
-from parakeet_cpp.options import Options
-from parakeet_cpp.transcript import collect
+from parakeet_cpp.session import runner
+from parakeet_cpp.session.options import Options
+from parakeet_cpp.transcript.transcript import collect
 from tiny import RATE
 
 EXAMPLE = resources.files("parakeet_cpp").joinpath("example.ogg").read_bytes()
@@ -89,7 +90,7 @@ def test_times_an_hour_in_at_44_khz(real):
 def text_with_cut(model, audio, cut):
     rules = _native.WindowRules()
     rules.shortest, rules.longest = cut - 0.01, cut
-    results = pipeline.run(Options().transcriber(model.engine, rules), [Options().job(audio)])
+    results = runner.run(Options().transcriber(model.engine, rules), [Options().job(audio)])
     (text,) = [collect(passages).text for _, passages in results]
     return text
 

@@ -15,7 +15,7 @@ from media import wav
 from parakeet_cpp import HotwordWarning, Model, OptionError, TextError
 from parakeet_cpp.cli import commands
 from parakeet_cpp.convert import convert
-from parakeet_cpp.hotwords import read_hotwords
+from parakeet_cpp.session.hotwords import read_hotwords
 from test_model_files import rewritten
 from tiny import PIECES, Tiny, babble, torch_zip
 

@@ -17,11 +17,11 @@ from click.testing import CliRunner
 from media import wav
 from parakeet_cpp.audio import Recording
 from parakeet_cpp.cli import commands
-from parakeet_cpp.options import Options
 from parakeet_cpp.serve import scheduler
 from parakeet_cpp.serve.addresses import Address
 from parakeet_cpp.serve.limits import Limits
 from parakeet_cpp.serve.service import Service
+from parakeet_cpp.session.options import Options
 from serving import FORM, PATH, begin, body_of, running, serving, wait_until
 from tiny import babble
 

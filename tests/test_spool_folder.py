@@ -6,9 +6,9 @@ import tempfile
 import pytest
 import soundfile
 
-from parakeet_cpp import files
 from parakeet_cpp.audio.encoded import decode
-from parakeet_cpp.audio.samples import Findings
+from parakeet_cpp.audio.samples import AudioInfo
+from parakeet_cpp.base import files
 
 
 @pytest.mark.skipif(not os.access("/var/tmp", os.W_OK), reason="this system has no /var/tmp")  # noqa: S108
@@ -33,5 +33,5 @@ def test_a_piped_recording_is_copied_there(monkeypatch, tmp_path):
     os.write(sink, (tmp_path / "big-endian.wav").read_bytes())
     os.close(sink)
     with os.fdopen(source, "rb") as pipe:
-        assert sum(len(block.samples) for block in decode(pipe, Findings())) == 100
+        assert sum(len(block.samples) for block in decode(pipe, AudioInfo())) == 100
     assert folders == [{"dir": str(tmp_path)}]

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from parakeet_cpp import cache
 from parakeet_cpp.convert import convert
+from parakeet_cpp.models import cache
 from tiny import Tiny
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")

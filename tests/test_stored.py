@@ -11,8 +11,8 @@ import pytest
 from click.testing import CliRunner
 
 from parakeet_cpp import Model
+from parakeet_cpp.base.files import identity
 from parakeet_cpp.cli import commands
-from parakeet_cpp.files import identity
 from test_command import outputs
 from tiny import babble
 from tones import WORDS

@@ -36,6 +36,11 @@ class OptionError : public Error {
   using Error::Error;
 };
 
+// A text file that cannot be used. The message names the line, and the caller adds the file.
+class TextError : public Error {
+  using Error::Error;
+};
+
 class Cancelled : public Error {
  public:
   Cancelled() : Error("cancelled") {}

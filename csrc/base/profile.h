@@ -12,14 +12,14 @@ enum class Stage : uint8_t {
   kFeatures,
   kSubsampling,
   kNormsAndQuantising,
-  kProducts,
+  kMatmul,
   kAttention,
   kConvolution,
   kDevice,
   kDecoder,
 };
-constexpr std::array kStageNames = {"other",    "features",  "subsampling", "norms and quantising",
-                                    "products", "attention", "convolution", "device",
+constexpr std::array kStageNames = {"other",  "features",  "subsampling", "norms and quantising",
+                                    "matmul", "attention", "convolution", "device",
                                     "decoder"};
 using StageSeconds = std::array<double, kStageNames.size()>;
 

@@ -28,6 +28,15 @@ std::string TextJoiner::add(const std::string& piece) {
   return text;
 }
 
+std::u32string matching_form(std::u32string_view text) {
+  std::u32string form;
+  for (const char32_t character : text) {
+    const char32_t folded = fold(character);
+    form += folded > 'z' && has_property(folded, kUnspaced) ? std::u32string{' ', folded, ' '} : std::u32string{folded};
+  }
+  return form;
+}
+
 std::u32string squeezed(std::u32string_view text) {
   std::u32string result;
   bool follows_space = false;

@@ -34,6 +34,9 @@ class TextJoiner {
   std::string last_;
 };
 
+// For hotwords, which match whole words: folded, with a space on either side of each character that needs none.
+std::u32string matching_form(std::u32string_view text);
+
 // Makes white space of any kind one space, and drops it at both ends.
 std::u32string squeezed(std::u32string_view text);
 

@@ -1,5 +1,3 @@
-#include "pipeline/engine.h"
-
 #include "bindings/bindings.h"
 #include "model/languages.h"
 #include "ops/weight_formats.h"
@@ -16,8 +14,13 @@ std::vector<int> chunk_sizes(const Engine& engine) {
 }  // namespace
 
 void bind_engine(py::module_& module) {
-  py::class_<Engine>(module, "Engine")
-      .def(py::init<const std::string&, const std::string&, int>(), py::call_guard<py::gil_scoped_release>())
+  py::classh<Engine>(module, "Engine")
+      .def(py::init([](const py::bytes& path, const std::string& device, int threads) {
+             const std::string name = path;
+             const py::gil_scoped_release release;
+             return std::make_unique<Engine>(name, device, threads);
+           }),
+           py::arg("path"), py::arg("device"), py::arg("threads"))
       .def_property_readonly("device", &Engine::device_name)
       .def_property_readonly("warning", &Engine::warning)
       .def_property_readonly("threads", &Engine::threads)
@@ -34,24 +37,22 @@ void bind_engine(py::module_& module) {
       .def_property_readonly("quant",
                              [](const Engine& self) { return format_info(self.model().encoder->format()).name; });
 
-  py::class_<Hotwords, std::shared_ptr<Hotwords>>(module, "Hotwords")
-      .def(py::init([](const std::vector<std::pair<std::string, float>>& weighted, const std::u32string& characters) {
-        std::vector<Phrase> phrases;
-        phrases.reserve(weighted.size());
-        for (const auto& [text, weight] : weighted) phrases.push_back({text, weight});
-        return Hotwords(phrases, characters);
-      }));
-
-  py::class_<Request>(module, "Request")
-      .def(py::init<std::string, std::string, std::shared_ptr<Hotwords>, int, std::optional<int>>());
+  py::classh<Hotwords>(module, "Hotwords")
+      .def(py::init([](const std::vector<std::pair<std::string, float>>& weighted, const std::u32string& characters,
+                       const std::optional<Policy>& policy) {
+             std::vector<Phrase> phrases;
+             phrases.reserve(weighted.size());
+             for (const auto& [text, weight] : weighted) phrases.push_back({text, weight});
+             return Hotwords(phrases, characters, policy ? policy->hotwords : HotwordPolicy());
+           }),
+           py::arg("phrases"), py::arg("characters"), py::arg("policy") = py::none());
 
   module.attr("WIDEST_BEAM") = kWidestBeam;
   module.attr("FORMAT_VERSION") = kFormatVersion;
   module.attr("MOST_THREADS") = kMostThreads;
   module.attr("MOST_DEFAULT_THREADS") = kMostDefaultThreads;
-  module.attr("LARGEST_SAMPLE") = kLargestSample;
   module.def("usable_processors", usable_processors, py::arg("root") = "");
-  module.def("check_gguf", [](const std::string& path) { const GgufFile file(path); });
+  module.def("check_gguf", [](const py::bytes& path) { const GgufFile file{std::string(path)}; });
   module.def("kernel_sets", [] {
     std::vector<std::string> names;
     for (const Kernels* kernels : supported_kernels()) names.emplace_back(kernels->name);

@@ -12,30 +12,21 @@ std::string encoded(const py::str& text) {
   return py::reinterpret_steal<py::bytes>(bytes);
 }
 
-void translate(std::exception_ptr failure) {
-  try {
-    std::rethrow_exception(std::move(failure));
-  } catch (const TextError& error) {
-    py::set_error(py::module_::import("parakeet_cpp.errors").attr("TextError"), error.what());
-  }
-}
-
 }  // namespace
 
 void bind_hotword_list(py::module_& module) {
-  py::register_local_exception_translator(translate);
   module.def("parse_hotword_list", [](const py::str& text) {
     const std::string bytes = encoded(text);
     const py::gil_scoped_release released;
     return parse_hotword_list<ExactPhrase>(bytes);
   });
-  module.def("parse_hotword_file", parse_hotword_file<ExactPhrase>);
+  module.def("parse_hotword_file", [](const py::bytes& contents) { return parse_hotword_file<ExactPhrase>(contents); });
   module.def("checked_hotword",
              [](const py::str& text, double weight) { return checked_hotword(encoded(text), weight); });
   module.def("names_hotword_file", [](const py::str& flag_value) { return names_hotword_file(encoded(flag_value)); });
   module.def("unspellable_warning", unspellable_warning);
   module.def("tidied", [](const py::str& text) { return tidied(encoded(text)); });
-  module.def("checked_line", checked_line);
+  module.def("checked_line", [](const py::bytes& line, size_t number) { return checked_line(line, number); });
 }
 
 }  // namespace parakeet

@@ -19,6 +19,8 @@ void translate(std::exception_ptr failure) {
     set_error("AudioError", error.what());
   } catch (const OptionError& error) {
     set_error("OptionError", error.what());
+  } catch (const TextError& error) {
+    set_error("TextError", error.what());
   } catch (const Error& error) {
     set_error("ParakeetError", error.what());
   } catch (const std::bad_alloc&) {
@@ -29,12 +31,13 @@ void translate(std::exception_ptr failure) {
 }  // namespace
 }  // namespace parakeet
 
-PYBIND11_MODULE(_native, module) {
+PYBIND11_MODULE(_native, module, pybind11::mod_gil_not_used()) {
   pybind11::register_local_exception_translator(parakeet::translate);
-  parakeet::bind_channels(module);
+  parakeet::bind_policy(module);
+  parakeet::bind_audio(module);
   parakeet::bind_engine(module);
   parakeet::bind_hotword_list(module);
-  parakeet::bind_transcriber(module);
-  parakeet::bind_stream(module);
+  parakeet::bind_session(module);
+  parakeet::bind_transcript(module);
   parakeet::bind_weights(module);
 }

@@ -1,16 +1,16 @@
 include(GNUInstallDirs)
 
-add_library(parakeet_recogniser STATIC documents.cpp recogniser.cpp resampler.cpp wav_reader.cpp wav_trailers.cpp)
-target_link_libraries(parakeet_recogniser PUBLIC parakeet_engine PRIVATE nlohmann_json)
+add_library(parakeet_c_common STATIC documents.cpp transcribe.cpp wav_reader.cpp wav_trailers.cpp)
+target_link_libraries(parakeet_c_common PUBLIC parakeet_engine PRIVATE nlohmann_json)
 
 add_library(parakeet SHARED capi.cpp)
-target_link_libraries(parakeet PRIVATE parakeet_recogniser)
+target_link_libraries(parakeet PRIVATE parakeet_c_common)
 target_compile_definitions(parakeet PRIVATE PARAKEET_BUILDING_LIBRARY)
 target_include_directories(parakeet INTERFACE .)
 set_target_properties(parakeet PROPERTIES PUBLIC_HEADER parakeet_capi.h)
 
-add_executable(parakeet-cli command.cpp)
-target_link_libraries(parakeet-cli PRIVATE parakeet_recogniser)
+add_executable(parakeet-cli command.cpp info.cpp)
+target_link_libraries(parakeet-cli PRIVATE parakeet_c_common)
 target_compile_definitions(parakeet-cli PRIVATE PARAKEET_VERSION="${PROJECT_VERSION}")
 
 set_target_properties(parakeet parakeet-cli PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}"

@@ -1,5 +1,9 @@
 // parakeet-cli: the `transcribe` and `info` commands of parakeet.cpp, with its flags and its output.
 #include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <filesystem>
+#include <fstream>
 #include <iomanip>
 #include <iostream>
 #include <map>
@@ -7,152 +11,182 @@
 
 #include "base/errors.h"
 #include "capi/documents.h"
-#include "capi/recogniser.h"
-#include "ops/weight_formats.h"
+#include "capi/info.h"
+#include "capi/transcribe.h"
+#include "decode/hotword_list.h"
+#include "transcript/writer.h"
 
 namespace parakeet {
 namespace {
 
 constexpr const char* kUsage =
     "usage: parakeet-cli transcribe --model MODEL.gguf --input AUDIO.wav|- [--decoder ctc|tdt] [--lang LOCALE]\n"
-    "                               [--threads N] [--timestamps] [--json] [--stream]\n"
+    "                               [--format txt|srt|vtt|tsv | --timestamps | --json] [--stream]\n"
+    "                               [--hotwords PHRASES|FILE] [--beam-size N] [--threads N]\n"
     "       parakeet-cli info MODEL.gguf\n";
 
 class UsageError : public Error {
   using Error::Error;
 };
 
-using Flags = std::map<std::string, std::string>;
-
-Flags parse_flags(const std::vector<std::string>& arguments) {
-  const auto is_among = [](const std::string& name, std::initializer_list<const char*> names) {
-    return std::find(names.begin(), names.end(), name) != names.end();
-  };
-  Flags flags;
-  for (size_t index = 1; index < arguments.size(); ++index) {
-    const std::string& name = arguments[index];
-    if (is_among(name, {"--timestamps", "--json", "--stream"})) {
-      flags[name] = "";
-    } else if (is_among(name, {"--model", "--input", "--decoder", "--lang", "--threads"})) {
-      if (++index == arguments.size()) throw UsageError(name, " needs a value");
-      flags[name] = arguments[index];
-    } else if (arguments.front() == "info" && name.rfind('-', 0) != 0 && flags.empty()) {
-      flags["--model"] = name;
-    } else {
-      throw UsageError("there is no flag '", name, "'");
+class Flags {
+ public:
+  explicit Flags(const std::vector<std::string>& arguments) {
+    const auto is_among = [](const std::string& name, std::initializer_list<const char*> names) {
+      return std::find(names.begin(), names.end(), name) != names.end();
+    };
+    for (size_t index = 1; index < arguments.size(); ++index) {
+      const std::string& name = arguments[index];
+      if (is_among(name, {"--timestamps", "--json", "--stream"})) {
+        values_[name].emplace_back();
+      } else if (is_among(name, {"--model", "--input", "--decoder", "--lang", "--threads", "--format", "--hotwords",
+                                 "--beam-size"})) {
+        if (++index == arguments.size()) throw UsageError(name, " needs a value");
+        values_[name].push_back(arguments[index]);
+      } else if (arguments.front() == "info" && name.rfind('-', 0) != 0 && values_.empty()) {
+        values_["--model"].push_back(name);
+      } else {
+        throw UsageError("there is no flag '", name, "'");
+      }
     }
   }
-  return flags;
-}
 
-const std::string& required(const Flags& flags, const std::string& name) {
-  if (flags.count(name) == 0) throw UsageError(name, " is missing");
-  return flags.at(name);
-}
+  bool has(const std::string& name) const { return values_.count(name) != 0; }
+  std::vector<std::string> all(const std::string& name) const {
+    return has(name) ? values_.at(name) : std::vector<std::string>();
+  }
+  std::optional<std::string> last(const std::string& name) const {
+    return has(name) ? std::optional(values_.at(name).back()) : std::nullopt;
+  }
+  const std::string& required(const std::string& name) const {
+    if (!has(name)) throw UsageError(name, " is missing");
+    return values_.at(name).back();
+  }
+  void exclude(const std::string& name, const std::string& other) const {
+    if (has(name) && has(other)) throw UsageError(name, " cannot be combined with ", other);
+  }
+
+ private:
+  std::map<std::string, std::vector<std::string>> values_;
+};
+
+void warn(const std::string& message) { std::cerr << "warning: " << message << '\n'; }
 
 int decoder_of(const Flags& flags) {
-  if (flags.count("--decoder") == 0) return 0;
-  const std::string& name = flags.at("--decoder");
+  if (!flags.has("--decoder")) return 0;
+  const std::string& name = flags.required("--decoder");
   if (name != "ctc" && name != "tdt" && name != "rnnt") throw UsageError("--decoder is '", name, "', not ctc or tdt");
   return name == "ctc" ? 1 : 2;
 }
 
-void warn(const std::string& message) { std::cerr << "warning: " << message << '\n'; }
-
-void print_times(const Model& model, const Words& words) {
-  for (const Word& word : words) {
-    std::cout << seconds_text(model, word.start(), 2) << '-' << seconds_text(model, word.end(), 2) << "  " << word.text
-              << "  (" << decimal_text(word.confidence(), 2) << ")\n";
+int beam_size_of(const Flags& flags) {
+  const std::string text = flags.last("--beam-size").value_or("1");
+  int size = 0;
+  if (*std::from_chars(text.data(), text.data() + text.size(), size).ptr != 0 || size < 1 || size > kWidestBeam) {
+    throw UsageError("--beam-size is '", text, "', not a number from 1 to ", kWidestBeam);
   }
+  if (size > 1) flags.exclude("--beam-size", "--stream");
+  return size;
 }
 
-Words play(Engine& engine, const Request& request, const Recording& recording) {
-  const std::unique_ptr<Stream> stream = Stream::open(engine, request, {});
-  Words words;
+Writer writer_of(const Flags& flags) try {
+  return Writer(flags.last("--format").value_or("txt"));
+} catch (const OptionError& error) {
+  throw UsageError(error.what());
+}
+
+std::vector<Phrase> read_hotwords(const std::string& path) try {
+  std::ifstream file(std::filesystem::u8path(path), std::ios::binary);
+  if (!file) throw TextError(std::generic_category().message(errno));
+  return parse_hotword_file(std::string(std::istreambuf_iterator(file), {}));
+} catch (const TextError& error) {
+  throw TextError(path, ": ", error.what());
+}
+
+std::vector<Phrase> hotwords_of(const Flags& flags) {
+  std::vector<Phrase> phrases;
+  for (const std::string& value : flags.all("--hotwords")) {
+    const std::vector<Phrase> more = names_hotword_file(value) ? read_hotwords(value) : parse_hotword_list(value);
+    phrases.insert(phrases.end(), more.begin(), more.end());
+  }
+  return phrases;
+}
+
+std::string two_decimals(double value) { return concat(std::fixed, std::setprecision(2), value); }
+
+// Prints a stream's text as it becomes final, and returns all of it.
+Result play(Session& session, const Recording& recording) {
+  Result whole;
+  TextJoiner joiner;
   const char* lead = "[stream] ";  // Not before the input has proved readable.
-  const auto show = [&](const Update& update) {
+  transcribe(session, {recording}, [&](Result update) {
     std::cout << std::exchange(lead, "");
     auto word = update.words.begin();
-    const auto show_words_before = [&](int64_t time) {
-      for (; word != update.words.end() && word->start() <= time; words.push_back(*word++)) {
-        std::cout << (words.empty() ? "" : " ") << word->text;
-      }
+    const auto show_words_before = [&](double time) {
+      for (; word != update.words.end() && word->start <= time; ++word) std::cout << joiner.add(word->text);
     };
-    for (const Event& event : update.events) {
+    for (const TimedEvent& event : update.events) {
       show_words_before(event.time);
-      std::cout << (event.type == Marker::kEndOfUtterance ? " [EOU @ " : " [EOB @ ")
-                << seconds_text(engine.model(), event.time, 2) << "s]";
+      std::cout << (event.type == "eou" ? " [EOU @ " : " [EOB @ ") << two_decimals(event.time) << "s]";
     }
-    show_words_before(INT64_MAX);
+    show_words_before(INFINITY);
     std::cout.flush();
-  };
-  recording([&](Clip block) { show(stream->accept(block)); });
-  show(stream->finish());
-  std::cout << "\n[stream:final] " << joined_text(words) << '\n';
-  return words;
+    whole.extend(std::move(update));
+  });
+  std::cout << "\n[stream:final] " << whole.text << '\n';
+  return whole;
 }
 
-void transcribe(const Flags& flags) {
-  const auto has = [&](const char* name) { return flags.count(name) != 0; };
-  if (has("--stream") && has("--json")) throw UsageError("--json cannot be combined with --stream");
-  const std::string& input = required(flags, "--input");
+// What was finished before a failure still comes out as a whole document.
+void write_document(Session& session, const Recording& recording, Writer& writer) {
+  bool has_begun = false;
+  try {
+    transcribe(session, {recording}, [&](const Result& result) {
+      has_begun = true;
+      std::cout << writer.add(result.text, result.words, result.done) << std::flush;
+    });
+  } catch (const AudioError&) {
+    if (has_begun) std::cout << writer.finish();
+    throw;
+  }
+  std::cout << writer.finish();
+}
+
+void run_transcribe(const Flags& flags) {
+  flags.exclude("--json", "--stream");
+  for (const char* other : {"--json", "--timestamps"}) flags.exclude("--format", other);
+  const Recording recording = wav_recording(flags.required("--input"), warn);
   const int decoder = decoder_of(flags);
-  const std::unique_ptr<Engine> engine =
-      load_engine(required(flags, "--model"), has("--threads") ? std::optional(flags.at("--threads")) : std::nullopt);
-  const Request request = make_request(*engine, decoder, has("--lang") ? flags.at("--lang").c_str() : nullptr);
-  const Recording recording = wav_recording(*engine, input, warn);
-  const Words words =
-      has("--stream") ? play(*engine, request, recording) : std::move(recognise(*engine, request, {recording}).front());
-  if (has("--json")) {
-    std::cout << transcript_json(engine->model(), words) << '\n';
-  } else if (has("--timestamps")) {
-    print_times(engine->model(), words);
-  } else if (!has("--stream")) {
-    std::cout << joined_text(words) << '\n';
+  const int beam_size = beam_size_of(flags);
+  Writer writer = writer_of(flags);
+  const std::vector<Phrase> phrases = hotwords_of(flags);
+
+  const std::shared_ptr<Engine> engine = load_engine(flags.required("--model"), warn, flags.last("--threads"));
+  SessionOptions options = make_options(*engine, decoder, flags.last("--lang").value_or("").c_str());
+  options.mode = flags.has("--stream") ? Mode::kLive : Mode::kWindows;
+  options.decoding.beam_size = beam_size;
+  options.decoding.hotwords = std::make_shared<Hotwords>(phrases, engine->model().characters);
+  if (const auto& left_out = options.decoding.hotwords->unspellable(); !left_out.empty())
+    warn(unspellable_warning(left_out));
+  Session session(engine, options);
+
+  if (flags.has("--format") || !(flags.has("--stream") || flags.has("--json") || flags.has("--timestamps"))) {
+    return write_document(session, recording, writer);
+  }
+  const Result whole =
+      flags.has("--stream") ? play(session, recording) : std::move(transcribe_whole(session, {recording}).front());
+  if (flags.has("--json")) {
+    std::cout << transcript_json(engine->model(), whole) << '\n';
+  } else if (flags.has("--timestamps")) {
+    for (const TimedWord& word : whole.words) {
+      std::cout << two_decimals(word.start) << '-' << two_decimals(word.end) << "  " << word.text << "  ("
+                << two_decimals(word.confidence) << ")\n";
+    }
   }
 }
 
-void print_row(const char* label, const std::string& value) {
-  std::cout << "  " << std::left << std::setw(16) << label << ": " << value << '\n';
-}
-
-void describe_conformer(const GgufFile& file) {
-  const auto number = [&](const char* name) {
-    return file.integer(concat("parakeet.encoder.", name), -1, INT_MAX, -1);
-  };
-  const auto flag = [&](const char* name, bool fallback) {
-    return file.flag(concat("parakeet.encoder.", name), fallback) ? "true" : "false";
-  };
-  print_row("d_model/layers/heads", concat(number("d_model"), " / ", number("n_layers"), " / ", number("n_heads")));
-  print_row("conv_kernel/norm",
-            concat(number("conv_kernel"), " / ", file.text("parakeet.encoder.conv_norm_type", "batch_norm")));
-  print_row("xscaling", flag("xscaling", true));
-  print_row("subsampling",
-            concat("x", number("subsampling_factor"), " (ch=", number("subsampling_conv_channels"), ")"));
-  print_row("att_context", concat("[", number("att_context_left"), ",", number("att_context_right"), "] ",
-                                  file.text("parakeet.encoder.att_context_style", "regular")));
-  print_row("causal ds/conv", concat(flag("causal_downsampling", false), " / ", flag("conv_causal", false)));
-}
-
-void info(const Flags& flags) {
-  const std::unique_ptr<Engine> engine = load_engine(required(flags, "--model"));
-  const Model& model = engine->model();
-  const MelPlan& plan = model.front_end.plan();
-  std::cout << "parakeet-cpp " PARAKEET_VERSION "\nmodel: " << flags.at("--model") << '\n';
-  print_row("arch", model.file.text("parakeet.arch"));
-  if (model.file.has_key("parakeet.encoder.n_heads")) describe_conformer(model.file);
-  const int window = model.file.integer("parakeet.preprocessor.win_length", 1, INT_MAX);
-  print_row("mel/n_fft/win/hop", concat(plan.mels, " / ", plan.fft_size, " / ", window, " / ", plan.hop));
-  print_row("vocab/blank", concat(model.vocabulary.size(), " / ", model.vocabulary.size()));
-  std::string durations;
-  for (const int frames : model.transducer ? model.transducer->durations() : std::vector<int>()) {
-    durations += concat(durations.empty() ? "" : ",", frames);
-  }
-  if (!durations.empty()) print_row("tdt durations", "[" + durations + "]");
-  if (!model.stream_bands().empty()) print_row("streaming", "enabled");
-  print_row("weights", format_info(model.encoder->format()).name);
-  print_row("runs on",
-            concat(engine->device_name(), ", ", engine->kernels().name, " kernels, ", engine->threads(), " threads"));
+void run_info(const Flags& flags) {
+  print_info(*load_engine(flags.required("--model"), warn), flags.required("--model"));
 }
 
 }  // namespace
@@ -166,7 +200,7 @@ int main(int count, char** values) try {
   if (!command.empty() && (arguments.back() == "--help" || arguments.back() == "-h")) {
     std::cout << kUsage;
   } else if (command == "transcribe" || command == "info") {
-    (command == "info" ? info : transcribe)(parse_flags(arguments));
+    (command == "info" ? run_info : run_transcribe)(Flags(arguments));
   } else {
     throw UsageError(command.empty() ? "a command is missing" : "there is no command '" + command + "'");
   }

@@ -1,76 +1,77 @@
 #include "capi/documents.h"
 
-#include <iomanip>
+#include <cmath>
+#include <nlohmann/json.hpp>
 
-#include "base/errors.h"
 #include "capi/parakeet_capi.h"
 
 namespace parakeet {
 namespace {
 
-std::string json_string(const std::string& text) {
-  std::string json = "\"";
-  for (const char byte : text) {
-    if (byte == '"' || byte == '\\') json += '\\';
-    const bool is_control = static_cast<unsigned char>(byte) < ' ';
-    json += is_control ? concat("\\u00", byte / 16, "0123456789abcdef"[byte % 16]) : std::string(1, byte);
+using Json = nlohmann::ordered_json;
+
+double rounded_time(double seconds) { return std::rint(seconds * 1e3) / 1e3; }
+double rounded_confidence(double confidence) { return std::rint(confidence * 1e4) / 1e4; }
+
+double frame_seconds(const Model& model) { return 1.0 * model.frame_samples() / model.front_end.sample_rate(); }
+
+Json words_of(const Result& result) {
+  Json words = Json::array();
+  for (const TimedWord& word : result.words) {
+    words.push_back({{"w", word.text},
+                     {"start", rounded_time(word.start)},
+                     {"end", rounded_time(word.end)},
+                     {"conf", rounded_confidence(word.confidence)}});
   }
-  return json + '"';
+  return words;
 }
 
-void append(std::string& list, const std::string& item) { list += (list.empty() ? "" : ",") + item; }
-
-std::string words_member(const Model& model, const Words& words) {
-  std::string list;
-  for (const Word& word : words) {
-    append(list, concat(R"({"w":)", json_string(word.text), R"(,"start":)", seconds_text(model, word.start(), 3),
-                        R"(,"end":)", seconds_text(model, word.end(), 3), R"(,"conf":)",
-                        decimal_text(word.confidence(), 4), "}"));
+// LocalAI tells by a marker at the end of the text whether the speaker had finished.
+Json transcript_of(const Model& model, const Result& whole) {
+  Json tokens = Json::array();
+  for (const TimedToken& token : whole.tokens) {
+    tokens.push_back(
+        {{"id", token.id}, {"t", rounded_time(token.start)}, {"conf", rounded_confidence(token.confidence)}});
   }
-  return R"("words":[)" + list + "]";
-}
-
-std::string frame_member(const Model& model) {
-  return R"("frame_sec":)" + seconds_text(model, model.frame_samples(), 6);
+  const char* marker = whole.last_marker == Marker::kEndOfUtterance ? "<EOU>"
+                       : whole.last_marker == Marker::kNone         ? ""
+                                                                    : "<EOB>";
+  return {{"text", whole.text + marker},
+          {"frame_sec", frame_seconds(model)},
+          {"words", words_of(whole)},
+          {"tokens", std::move(tokens)}};
 }
 
 }  // namespace
 
-std::string decimal_text(double value, int decimals) { return concat(std::fixed, std::setprecision(decimals), value); }
-
-std::string seconds_text(const Model& model, int64_t samples, int decimals) {
-  return decimal_text(static_cast<double>(samples) / model.front_end.sample_rate(), decimals);
-}
-
-int event_bits(const Update& update) {
+int event_bits(const Result& update) {
   int bits = 0;
-  for (const Event& event : update.events)
-    bits |= event.type == Marker::kEndOfUtterance ? PARAKEET_EVENT_EOU : PARAKEET_EVENT_EOB;
+  for (const TimedEvent& event : update.events) bits |= event.type == "eou" ? PARAKEET_EVENT_EOU : PARAKEET_EVENT_EOB;
   return bits;
 }
 
-std::string transcript_json(const Model& model, const Words& words) {
-  std::string tokens;
-  for (const Word& word : words) {
-    for (const Token& token : word.tokens) {
-      append(tokens, concat(R"({"id":)", token.id, R"(,"t":)", seconds_text(model, token.start, 3), R"(,"conf":)",
-                            decimal_text(token.confidence, 4), "}"));
-    }
-  }
-  return concat(R"({"text":)", json_string(joined_text(words)), ",", frame_member(model), ",",
-                words_member(model, words), R"(,"tokens":[)", tokens, "]}");
+std::string transcript_json(const Model& model, const Result& whole) { return transcript_of(model, whole).dump(); }
+
+std::string transcripts_json(const Model& model, const std::vector<Result>& wholes) {
+  Json list = Json::array();
+  for (const Result& whole : wholes) list.push_back(transcript_of(model, whole));
+  return list.dump();
 }
 
-std::string update_json(const Model& model, const std::string& text, const Update& update) {
-  std::string events;
-  for (const Event& event : update.events) {
-    append(events, concat(R"({"type":")", event.name(), R"(","frame":)", event.time / model.frame_samples(), R"(,"t":)",
-                          seconds_text(model, event.time, 3), "}"));
+std::string update_json(const Model& model, const std::string& text, const Result& update) {
+  Json events = Json::array();
+  for (const TimedEvent& event : update.events) {
+    const int64_t frame = std::llround(event.time * model.front_end.sample_rate()) / model.frame_samples();
+    events.push_back({{"type", event.type}, {"frame", frame}, {"t", rounded_time(event.time)}});
   }
   const int bits = event_bits(update);
-  return concat(R"({"text":)", json_string(text), R"(,"eou":)", (bits & PARAKEET_EVENT_EOU) != 0, R"(,"eob":)",
-                (bits & PARAKEET_EVENT_EOB) != 0, ",", frame_member(model), R"(,"events":[)", events, "],",
-                words_member(model, update.words), "}");
+  return Json{{"text", text},
+              {"eou", bits & PARAKEET_EVENT_EOU ? 1 : 0},
+              {"eob", bits & PARAKEET_EVENT_EOB ? 1 : 0},
+              {"frame_sec", frame_seconds(model)},
+              {"events", std::move(events)},
+              {"words", words_of(update)}}
+      .dump();
 }
 
 }  // namespace parakeet

@@ -48,7 +48,8 @@ PARAKEET_API const char* parakeet_capi_last_warning(parakeet_ctx* context);
 PARAKEET_API char* parakeet_capi_transcribe_path(parakeet_ctx* context, const char* wav_path, int decoder);
 PARAKEET_API char* parakeet_capi_transcribe_path_lang(parakeet_ctx* context, const char* wav_path, int decoder,
                                                       const char* language);
-/* {"text", "frame_sec", "words": [{"w", "start", "end", "conf"}], "tokens": [{"id", "t", "conf"}]} */
+/* {"text", "frame_sec", "words": [{"w", "start", "end", "conf"}], "tokens": [{"id", "t", "conf"}]}
+ * The text ends with <EOU> or <EOB> if the model's output did. */
 PARAKEET_API char* parakeet_capi_transcribe_path_json(parakeet_ctx* context, const char* wav_path, int decoder);
 
 PARAKEET_API char* parakeet_capi_transcribe_pcm(parakeet_ctx* context, const float* samples, int count, int rate,

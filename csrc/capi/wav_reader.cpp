@@ -7,7 +7,6 @@
 
 #include "base/errors.h"
 #include "capi/wav_trailers.h"
-#include "pipeline/channels.h"
 
 namespace parakeet {
 namespace {
@@ -77,7 +76,7 @@ void WavReader::read_format(std::string_view format) {
   const auto field = [&](size_t offset) { return static_cast<int>(little_endian(format.substr(offset, 2))); };
   encoding_ = field(field(0) == kExtensible && format.size() >= 26 ? 24 : 0);
   channels_ = field(2);
-  rate_ = static_cast<int64_t>(little_endian(format.substr(4, 4)));
+  rate_ = checked_rate(static_cast<double>(little_endian(format.substr(4, 4))));
   if (channels_ < 1 || channels_ > kMostChannels)
     throw AudioError(channels_, " channels are outside 1 to ", kMostChannels);
   width_ = field(12) / channels_;
@@ -99,7 +98,7 @@ float WavReader::sample(uint64_t bits) const {
   return static_cast<float>(static_cast<int64_t>((width_ == 1 ? bits ^ 128 : bits) << (64 - 8 * width_))) * 0x1p-63F;
 }
 
-void WavReader::read_samples() {
+AudioBlock WavReader::read() {
   if (remaining_ && *remaining_ < frame_bytes() && std::exchange(may_run_on_, false)) {
     has_run_on_ = samples_continue(input_, *remaining_);
     if (has_run_on_) remaining_.reset();
@@ -119,15 +118,7 @@ void WavReader::read_samples() {
   }
   input_.skip(samples_.size() * width_);
   if (remaining_) *remaining_ -= samples_.size() * width_;
-}
-
-Clip WavReader::read() {
-  read_samples();
-  mixed_.resize(samples_.size() / channels_);
-  Mixer mixer(channels_);
-  mixer.judge(samples_.data(), mixed_.size());
-  mixer.mix(samples_.data(), mixed_.size(), mixed_.data());
-  return {mixed_.data(), static_cast<int64_t>(mixed_.size())};
+  return {samples_.data(), static_cast<int64_t>(samples_.size()) / channels_, channels_, rate_};
 }
 
 bool WavReader::next_part() {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "audio/converter.h"
 #include "capi/lookahead.h"
-#include "model/front_end.h"
 
 namespace parakeet {
 
@@ -14,9 +14,8 @@ class WavReader {
  public:
   explicit WavReader(std::istream& file);
 
-  int64_t rate() const { return rate_; }
-  // The channels mixed. Empty at the end of a part, and valid until the next call.
-  Clip read();
+  // Empty at the end of a part, and valid until the next call.
+  AudioBlock read();
   // At the end of a part: moves to the next, if there is one.
   bool next_part();
   // After the last part: what was lost, in words that follow the file's name.
@@ -26,12 +25,10 @@ class WavReader {
   void read_header();
   void read_format(std::string_view format);
   float sample(uint64_t bits) const;
-  // Fills `samples_` with the channels interleaved.
-  void read_samples();
   size_t frame_bytes() const { return static_cast<size_t>(channels_) * width_; }
 
   Lookahead input_;
-  int64_t rate_ = 0;
+  int rate_ = 0;
   int encoding_ = 0;
   int channels_ = 0;
   int width_ = 0;
@@ -42,7 +39,6 @@ class WavReader {
   bool is_cut_off_ = false;
   uint64_t unread_bytes_ = 0;
   std::vector<float> samples_;
-  std::vector<float> mixed_;
 };
 
 }  // namespace parakeet

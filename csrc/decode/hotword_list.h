@@ -11,11 +11,6 @@
 
 namespace parakeet {
 
-// A text file that cannot be used. The message names the line, and the caller adds the file.
-class TextError : public Error {
-  using Error::Error;
-};
-
 // The other `Entry` of the parsers. Journals record a weight as it was written, which a float would round.
 using ExactPhrase = std::pair<std::string, double>;
 

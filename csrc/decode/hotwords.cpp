@@ -3,46 +3,81 @@
 #include <algorithm>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "base/unicode.h"
 
 namespace parakeet {
 namespace {
 
-// A phrase wins where it is at most this much less likely than what the model prefers. Short ones are easily misheard.
-constexpr float kRewardPerCharacter = 1;
-constexpr float kLargestReward = 10;
+// In names such as ".NET" and "AT&T" these are said, and mostly in English.
+constexpr std::pair<char32_t, std::u32string_view> kSpokenSymbols[] = {
+    {'.', U" dot "}, {'#', U" sharp "}, {'+', U" plus "},  {'&', U" and "},
+    {'@', U" at "},  {'*', U" star "},  {'/', U" slash "}, {'%', U" percent "}};
 
 // With one space between words and at either end.
-std::u32string path_of(const Phrase& phrase) {
-  const std::optional<std::u32string> characters = decode_utf8(phrase.text);
-  if (!characters) throw OptionError("a hotword is not UTF-8");
-  std::u32string path = U" " + fold(*characters) + U" ";
-  path.erase(std::unique(path.begin(), path.end(), [](char32_t a, char32_t b) { return a == ' ' && b == ' '; }),
-             path.end());
-  return path;
+std::u32string path_of(std::u32string_view text) {
+  const std::u32string words = squeezed(matching_form(text));
+  return words.empty() ? U" " : U" " + words + U" ";
+}
+
+// A full stop after letters is not said, unless it is inside a name of longer parts, such as "Node.js".
+bool is_spoken(const std::u32string& text, size_t at) {
+  if (text[at] == '#') return at > 0 && text[at - 1] != ' ';
+  if (text[at] != '.') return true;
+  const auto is_letter = [&](size_t index) { return index < text.size() && has_property(text[index], kLetter); };
+  return is_letter(at + 1) && is_letter(at + 2);
+}
+
+std::u32string spoken_form(const std::u32string& text) {
+  std::u32string spoken;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const auto* symbol = std::find_if(std::begin(kSpokenSymbols), std::end(kSpokenSymbols),
+                                      [&](auto& known) { return known.first == text[at]; });
+    spoken +=
+        symbol != std::end(kSpokenSymbols) && is_spoken(text, at) ? symbol->second : std::u32string_view(&text[at], 1);
+  }
+  return spoken;
+}
+
+// Without such a mark at its edge, a phrase is another word: "C#" is not "C", nor ".NET" "net", nor "A-" "a".
+bool needs_its_marks(const std::u32string& text) {
+  constexpr std::u32string_view kMeaningful = U"#&@*/%\\_-";
+  const bool starts_with_dot = text[0] == '.' && has_property(text[1], kLetter | kNumber);
+  return starts_with_dot || kMeaningful.find(text.front()) != kMeaningful.npos ||
+         kMeaningful.find(text.back()) != kMeaningful.npos;
 }
 
 }  // namespace
 
-Hotwords::Hotwords(const std::vector<Phrase>& phrases, const std::u32string& characters) : nodes_{{}, {' ', 1}} {
+Hotwords::Hotwords(const std::vector<Phrase>& phrases, const std::u32string& characters, const HotwordPolicy& policy)
+    : nodes_{{}, {' ', 1}} {
   nodes_.front().first_child = kStart;
   const auto is_known = [&](char32_t c) {
     return c == ' ' || std::binary_search(characters.begin(), characters.end(), c);
   };
   for (const Phrase& phrase : phrases) {
-    const std::u32string path = path_of(phrase);
-    if (path.size() > 1 && std::all_of(path.begin(), path.end(), is_known)) {
-      insert(path, phrase);
-    } else {
-      unspellable_.push_back(phrase.text);
+    const std::optional<std::u32string> text = decode_utf8(phrase.text);
+    if (!text) throw OptionError("a hotword is not UTF-8");
+    bool is_spelt = false;
+    const auto add = [&](const std::u32string& path, bool needs_marks) {
+      if (path.size() == 1 || !std::all_of(path.begin(), path.end(), is_known)) return;
+      insert(path, phrase, needs_marks, policy);
+      is_spelt = true;
+    };
+    const std::u32string written = path_of(*text);
+    if (written.size() > 1) {
+      add(written, needs_its_marks(*text));
+      if (const std::u32string spoken = spoken_form(*text); spoken != *text) add(path_of(spoken), false);
     }
+    if (!is_spelt) unspellable_.push_back(phrase.text);
   }
   link();
 }
 
-void Hotwords::insert(const std::u32string& path, const Phrase& phrase) {
+void Hotwords::insert(const std::u32string& path, const Phrase& phrase, bool needs_marks, const HotwordPolicy& policy) {
   const auto length = static_cast<float>(path.size() - 2);
-  const float reward = phrase.weight * std::min(kLargestReward, kRewardPerCharacter * length);
+  const float bonus =
+      needs_marks ? 0 : phrase.weight * std::min(policy.largest_bonus, policy.bonus_per_character * length);
   State state = kStart;
   for (const char32_t character : path.substr(1)) {
     State next = child(state, character);
@@ -53,11 +88,14 @@ void Hotwords::insert(const std::u32string& path, const Phrase& phrase) {
     }
     Node& node = nodes_[state = next];
     const auto matched = static_cast<float>(node.depth - 1);
-    if (matched <= length) node.promise = std::max(node.promise, reward * matched / length);
+    if (matched <= length) node.prefix_bonus = std::max(node.prefix_bonus, bonus * matched / length);
   }
-  // Of two spellings, the first counts.
-  if (nodes_[state].phrase < 0) nodes_[state].phrase = static_cast<int>(phrases_.size());
-  nodes_[state].reward = std::max(nodes_[state].reward, reward);
+  // Of two spellings the first counts, unless it is one that seldom applies.
+  if (nodes_[state].phrase < 0 || (nodes_[state].needs_marks && !needs_marks)) {
+    nodes_[state].phrase = static_cast<int>(phrases_.size());
+    nodes_[state].needs_marks = needs_marks;
+  }
+  nodes_[state].bonus = std::max(nodes_[state].bonus, bonus);
   phrases_.push_back(phrase);
 }
 
@@ -69,7 +107,7 @@ void Hotwords::link() {
       Node& node = nodes_[state];
       node.fallback = follow(parent.fallback, node.character);
       node.ending = node.phrase >= 0 ? state : nodes_[node.fallback].ending;
-      node.promise = std::max(node.promise, nodes_[node.fallback].promise);
+      node.prefix_bonus = std::max(node.prefix_bonus, nodes_[node.fallback].prefix_bonus);
       queue.push_back(state);
     }
   }
@@ -95,7 +133,7 @@ Hotwords::Step Hotwords::feed(State state, std::u32string_view folded) const {
     if (character == ' ' && before.character == ' ') continue;
     step.state = follow(step.state, character);
     step.broke |= nodes_[step.state].depth <= before.depth;
-    step.reward += nodes_[nodes_[step.state].ending].reward;
+    step.bonus += nodes_[nodes_[step.state].ending].bonus;
   }
   return step;
 }
@@ -107,7 +145,7 @@ int Hotwords::open_length(State state) const {
 
 Hotwords::Match Hotwords::match(State state) const {
   const Node& node = nodes_[nodes_[state].ending];
-  return {node.phrase < 0 ? nullptr : &phrases_[node.phrase], node.depth};
+  return {node.phrase < 0 ? nullptr : &phrases_[node.phrase], node.depth, node.needs_marks};
 }
 
 }  // namespace parakeet

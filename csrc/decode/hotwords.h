@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "decode/policy.h"
+
 namespace parakeet {
 
 struct Phrase {
@@ -18,18 +20,19 @@ class Hotwords {
 
   struct Step {
     State state;
-    float reward = 0;    // For the phrases that ended, in nats.
+    float bonus = 0;     // For the phrases that ended, in nats.
     bool broke = false;  // A match that was under way failed.
   };
 
   // A phrase that ends at the last character but one, which is a space.
   struct Match {
     const Phrase* phrase;
-    int length;  // In folded characters, with the space on either side.
+    int length;        // In folded characters, with the space on either side.
+    bool needs_marks;  // It is a hit only where the text has the phrase's punctuation too.
   };
 
   // `characters` are those that the vocabulary can spell, folded and sorted.
-  Hotwords(const std::vector<Phrase>& phrases, const std::u32string& characters);
+  Hotwords(const std::vector<Phrase>& phrases, const std::u32string& characters, const HotwordPolicy& policy = {});
 
   bool empty() const { return phrases_.empty(); }
   const std::vector<std::string>& unspellable() const { return unspellable_; }
@@ -38,10 +41,10 @@ class Hotwords {
   static constexpr State kStart = 1;
   Step feed(State state, std::u32string_view folded) const;
   // Ends the word, and any match that would go on.
-  Step close(State state) const { return {kStart, feed(state, U" ").reward, true}; }
+  Step close(State state) const { return {kStart, feed(state, U" ").bonus, true}; }
 
-  // The share of a reward that the match under way has earned so far.
-  float promise(State state) const { return nodes_[state].promise; }
+  // The share of a bonus that the match under way has earned so far.
+  float prefix_bonus(State state) const { return nodes_[state].prefix_bonus; }
   // How many folded characters the longest match that can go on covers, with the space before it.
   int open_length(State state) const;
   // The longest. Its phrase is null if there is none.
@@ -56,13 +59,14 @@ class Hotwords {
     State fallback = 0;
     State ending = 0;  // The nearest node that ends a phrase, going by the fallbacks from here.
     int phrase = -1;
-    float reward = 0;
-    float promise = 0;
+    bool needs_marks = false;
+    float bonus = 0;
+    float prefix_bonus = 0;
   };
 
   State child(State state, char32_t character) const;
   State follow(State state, char32_t character) const;
-  void insert(const std::u32string& path, const Phrase& phrase);
+  void insert(const std::u32string& path, const Phrase& phrase, bool needs_marks, const HotwordPolicy& policy);
   void link();
 
   std::vector<Node> nodes_;

@@ -9,16 +9,6 @@
 namespace parakeet {
 namespace {
 
-// In nats below the best.
-constexpr float kTokenMargin = 16;
-constexpr float kDurationMargin = 3;
-constexpr float kBetMargin = 3;  // Beyond what its hotword has earned so far.
-
-constexpr double kLongestPauseInPhrase = 1.2;  // Seconds. A stream waits for open matches.
-constexpr int kMostBetTokens = 24;
-constexpr size_t kMostBets = 6;
-constexpr int kPathsPerText = 3;
-constexpr size_t kLongestTail = 512;
 constexpr float kBanned = -1e4F;
 
 // 0 for a uniform guess among the classes, and 1 for certainty.
@@ -36,17 +26,17 @@ bool has_words(const Model& model, const Emissions& emissions) {
                      [&](const Emission& emission) { return model.vocabulary[emission.id].has_letters(); });
 }
 
-Search::Search(const SearchRules& rules, int first_frame) : rules_(&rules), end_frame_(first_frame), hypotheses_(1) {
-  hypotheses_.front().frame = first_frame;
-  if (!rules.transducer) return;
-  hypotheses_.front().prediction = std::make_shared<Prediction>(Prediction{nullptr, rules.transducer->blank()});
+Search::Search(const SearchConfig& config, int first_frame) : config_(&config), end_frame_(first_frame), paths_(1) {
+  paths_.front().frame = first_frame;
+  if (!config.transducer) return;
+  paths_.front().prediction = std::make_shared<Prediction>(Prediction{nullptr, config.transducer->blank()});
 }
 
 void Search::run(Cpu& cpu, const std::vector<Search*>& searches, const std::vector<FrameSpan>& spans) {
   if (searches.empty()) return;
-  const Transducer* transducer = searches.front()->rules_->transducer;
+  const Transducer* transducer = searches.front()->config_->transducer;
   const size_t width =
-      transducer ? transducer->encoder_projection().outputs() : searches.front()->rules_->model.vocabulary.size() + 1;
+      transducer ? transducer->encoder_projection().outputs() : searches.front()->config_->model.vocabulary.size() + 1;
   for (size_t index = 0; index < searches.size(); ++index) searches[index]->end_frame_ += spans[index].count;
 
   while (true) {
@@ -57,9 +47,9 @@ void Search::run(Cpu& cpu, const std::vector<Search*>& searches, const std::vect
       Search& search = *searches[index];
       search.choose_due();
       if (!search.due_.empty()) active.emplace_back(&search, frames.size());
-      for (const Hypothesis& hypothesis : search.due_) {
-        predictions.push_back(hypothesis.prediction.get());
-        frames.push_back(spans[index].rows + (spans[index].count - (search.end_frame_ - hypothesis.frame)) * width);
+      for (const Path& path : search.due_) {
+        predictions.push_back(path.prediction.get());
+        frames.push_back(spans[index].rows + (spans[index].count - (search.end_frame_ - path.frame)) * width);
       }
     }
     if (active.empty()) return;
@@ -76,7 +66,7 @@ void Search::run(Cpu& cpu, const std::vector<Search*>& searches, const std::vect
     }
     cpu.for_rows(static_cast<int>(active.size()), [&](int index, int /*thread*/) {
       auto [search, row] = active[index];
-      for (const Hypothesis& hypothesis : search->due_) search->expand(cpu.kernels(), hypothesis, logits.row(row++));
+      for (const Path& path : search->due_) search->expand(cpu.kernels(), path, logits.row(row++));
       search->prune();
       search->settle();
     });
@@ -99,48 +89,48 @@ void Search::predict(Cpu& cpu, const Transducer& transducer, const std::vector<P
 void Search::choose_due() {
   due_.clear();
   int earliest = end_frame_;
-  for (const Hypothesis& hypothesis : hypotheses_) earliest = std::min(earliest, hypothesis.frame);
+  for (const Path& path : paths_) earliest = std::min(earliest, path.frame);
   if (earliest == end_frame_) return;
-  const auto due = std::stable_partition(hypotheses_.begin(), hypotheses_.end(),
-                                         [=](const Hypothesis& hypothesis) { return hypothesis.frame != earliest; });
-  due_.assign(std::make_move_iterator(due), std::make_move_iterator(hypotheses_.end()));
-  hypotheses_.erase(due, hypotheses_.end());
+  const auto due =
+      std::stable_partition(paths_.begin(), paths_.end(), [=](const Path& path) { return path.frame != earliest; });
+  due_.assign(std::make_move_iterator(due), std::make_move_iterator(paths_.end()));
+  paths_.erase(due, paths_.end());
 }
 
 // The best first. RNN-T and CTC have the one duration 0.
 std::vector<Search::Option> Search::duration_options(const Kernels& kernels, const float* logits, bool all) const {
-  if (!rules_->transducer || rules_->transducer->durations().empty()) return {{0, 0}};
-  const std::vector<int>& durations = rules_->transducer->durations();
+  if (!config_->transducer || config_->transducer->durations().empty()) return {{0, 0}};
+  const std::vector<int>& durations = config_->transducer->durations();
   const Choice best = kernels.choose(logits, static_cast<int>(durations.size()));
   std::vector<Option> options = {{durations[best.index], std::log(best.probability)}};
   for (int index = 0; all && index < static_cast<int>(durations.size()); ++index) {
     const float behind = logits[best.index] - logits[index];
-    if (index != best.index && behind < kDurationMargin)
+    if (index != best.index && behind < config_->policy.duration_margin)
       options.push_back({durations[index], options[0].log_probability - behind});
   }
   return options;
 }
 
-Hotwords::Step Search::follow_hotwords(const Hypothesis& parent, const Piece* emitted) const {
-  const Hotwords& hotwords = rules_->hotwords;
+Hotwords::Step Search::follow_hotwords(const Path& parent, const Piece* emitted) const {
+  const Hotwords& hotwords = config_->hotwords;
   if (emitted && emitted->marker == Marker::kNone) return hotwords.feed(parent.match, emitted->folded);
-  const Model& model = rules_->model;
+  const Model& model = config_->model;
   const double pause = (parent.frame - parent.last_token_frame) * static_cast<double>(model.frame_samples());
-  const bool has_paused = pause >= kLongestPauseInPhrase * model.front_end.sample_rate();
-  return emitted || (has_paused && hotwords.promise(parent.match) > 0) ? hotwords.close(parent.match)
-                                                                       : Hotwords::Step{parent.match};
+  const bool has_paused = pause >= config_->policy.longest_pause_in_phrase_seconds * model.front_end.sample_rate();
+  return emitted || (has_paused && hotwords.prefix_bonus(parent.match) > 0) ? hotwords.close(parent.match)
+                                                                            : Hotwords::Step{parent.match};
 }
 
-void Search::expand(const Kernels& kernels, const Hypothesis& parent, float* logits) {
-  const auto& [model, transducer, beam_size, hotwords, banned_tokens] = *rules_;
+void Search::expand(const Kernels& kernels, const Path& parent, float* logits) {
+  const auto& [model, transducer, beam_size, hotwords, banned_tokens, policy] = *config_;
   const int blank = static_cast<int>(model.vocabulary.size());
   for (const int token : banned_tokens) logits[token] = kBanned;
   const Choice best = kernels.choose(logits, blank + 1);
   const bool explores = beam_size > 1 || !hotwords.empty();
   std::array<int, kWidestBeam> tokens{best.index};
-  const int most = std::max(beam_size, hotwords.empty() ? 0 : kMostBetTokens);
+  const int most = std::clamp(hotwords.empty() ? 0 : policy.speculative_tokens, beam_size, kWidestBeam);
   const int count =
-      explores ? std::max(1, kernels.find_leaders(logits, blank + 1, kTokenMargin, tokens.data(), most)) : 1;
+      explores ? std::max(1, kernels.find_leaders(logits, blank + 1, policy.token_margin, tokens.data(), most)) : 1;
   const std::vector<Option> durations = duration_options(kernels, logits + blank + 1, explores);
 
   for (int rank = 0; rank < count; ++rank) {
@@ -149,20 +139,20 @@ void Search::expand(const Kernels& kernels, const Hypothesis& parent, float* log
     const bool repeats = parent.may_repeat && token == parent.tail.back().id;
     const bool emits = token != blank && !repeats;
     const Hotwords::Step step = follow_hotwords(parent, emits ? &model.vocabulary[token] : nullptr);
-    if (parent.is_bet && step.broke && step.reward == 0) continue;
+    if (parent.is_speculative && step.broke && step.bonus == 0) continue;
     const float certainty = confidence(best.probability * std::exp(-behind), blank + 1);
     std::shared_ptr<Prediction> prediction;
 
     for (const Option& duration : durations) {
       const bool is_first = rank == 0 && &duration == durations.data();
       const bool is_in_beam = is_first || (beam_size > 1 && rank < beam_size);
-      const bool is_bet = step.reward == 0 && (parent.is_bet || !is_in_beam);
-      if (is_bet && hotwords.promise(step.state) + kBetMargin < behind) continue;
-      if (is_bet && hotwords.promise(step.state) == 0) continue;
-      Hypothesis child = parent;
-      child.score += std::log(best.probability) - behind + duration.log_probability + step.reward;
+      const bool is_speculative = step.bonus == 0 && (parent.is_speculative || !is_in_beam);
+      if (is_speculative && hotwords.prefix_bonus(step.state) + policy.speculative_margin < behind) continue;
+      if (is_speculative && hotwords.prefix_bonus(step.state) == 0) continue;
+      Path child = parent;
+      child.score += std::log(best.probability) - behind + duration.log_probability + step.bonus;
       child.is_greedy &= is_first;
-      child.is_bet = is_bet;
+      child.is_speculative = is_speculative;
       child.match = step.state;
       if (emits) {
         const bool has_duration = transducer && !transducer->durations().empty();
@@ -187,96 +177,97 @@ void Search::expand(const Kernels& kernels, const Hypothesis& parent, float* log
   }
 }
 
-void Search::add(Hypothesis candidate) {
-  const auto twin = std::find_if(hypotheses_.begin(), hypotheses_.end(), [&](const Hypothesis& other) {
+void Search::add(Path candidate) {
+  const auto same = std::find_if(paths_.begin(), paths_.end(), [&](const Path& other) {
     return other.text == candidate.text && other.frame == candidate.frame && other.may_repeat == candidate.may_repeat &&
-           other.is_bet == candidate.is_bet;
+           other.is_speculative == candidate.is_speculative;
   });
-  if (twin == hypotheses_.end()) return hypotheses_.push_back(std::move(candidate));
+  if (same == paths_.end()) return paths_.push_back(std::move(candidate));
   const double total =
-      std::max(twin->score, candidate.score) + std::log1p(std::exp(-std::abs(twin->score - candidate.score)));
-  if (candidate.is_greedy || (!twin->is_greedy && candidate.score > twin->score)) *twin = std::move(candidate);
-  twin->score = total;
+      std::max(same->score, candidate.score) + std::log1p(std::exp(-std::abs(same->score - candidate.score)));
+  if (candidate.is_greedy || (!same->is_greedy && candidate.score > same->score)) *same = std::move(candidate);
+  same->score = total;
 }
 
-// Keeps the best paths of the best texts, the greedy path in a real beam, and the most promising bets. In that order.
+// Keeps the best paths of the best texts, the greedy path in a real beam, and the best speculative ones. In that order.
 void Search::prune() {
-  if (hypotheses_.size() == 1) return;
-  const Hotwords& hotwords = rules_->hotwords;
-  const auto beam_size = static_cast<size_t>(rules_->beam_size);
+  if (paths_.size() == 1) return;
+  const Hotwords& hotwords = config_->hotwords;
+  const auto beam_size = static_cast<size_t>(config_->beam_size);
   // A damaged model's NaN must not reach a sort.
-  for (Hypothesis& hypothesis : hypotheses_) hypothesis.score = std::fmax(hypothesis.score, -1e300);
-  std::stable_sort(hypotheses_.begin(), hypotheses_.end(), [](auto& a, auto& b) { return a.score > b.score; });
+  for (Path& path : paths_) path.score = std::fmax(path.score, -1e300);
+  std::stable_sort(paths_.begin(), paths_.end(), [](auto& a, auto& b) { return a.score > b.score; });
 
-  std::vector<Hypothesis> kept;
-  std::vector<Hypothesis> bets;
+  std::vector<Path> kept;
+  std::vector<Path> speculative;
   std::vector<uint64_t> texts;
-  const size_t paths_per_text = beam_size == 1 ? 1 : kPathsPerText;
-  for (Hypothesis& hypothesis : hypotheses_) {
-    const auto paths = static_cast<size_t>(
-        std::count_if(kept.begin(), kept.end(), [&](auto& other) { return other.text == hypothesis.text; }));
-    const bool has_room = paths == 0 ? texts.size() < beam_size : paths < paths_per_text;
-    if (!hypothesis.is_bet && (has_room || (hypothesis.is_greedy && beam_size > 1) || hypothesis.shows_silence())) {
-      if (paths == 0) texts.push_back(hypothesis.text);
-      kept.push_back(std::move(hypothesis));
-    } else if (hotwords.promise(hypothesis.match) > 0) {
-      hypothesis.is_bet = true;
-      bets.push_back(std::move(hypothesis));
+  const size_t paths_per_text = beam_size == 1 ? 1 : config_->policy.paths_per_text;
+  for (Path& path : paths_) {
+    const auto known = static_cast<size_t>(
+        std::count_if(kept.begin(), kept.end(), [&](auto& other) { return other.text == path.text; }));
+    const bool has_room = known == 0 ? texts.size() < beam_size : known < paths_per_text;
+    if (!path.is_speculative && (has_room || (path.is_greedy && beam_size > 1) || path.shows_silence())) {
+      if (known == 0) texts.push_back(path.text);
+      kept.push_back(std::move(path));
+    } else if (hotwords.prefix_bonus(path.match) > 0) {
+      path.is_speculative = true;
+      speculative.push_back(std::move(path));
     }
   }
-  const auto hope = [&](const Hypothesis& bet) { return bet.score + hotwords.promise(bet.match); };
-  std::stable_sort(bets.begin(), bets.end(), [&](auto& a, auto& b) { return hope(a) > hope(b); });
-  const double bar = hope(kept.front()) - kBetMargin;
-  for (size_t index = 0; index < std::min(bets.size(), kMostBets) && hope(bets[index]) > bar; ++index) {
-    kept.push_back(std::move(bets[index]));
+  const auto boosted = [&](const Path& path) { return path.score + hotwords.prefix_bonus(path.match); };
+  std::stable_sort(speculative.begin(), speculative.end(), [&](auto& a, auto& b) { return boosted(a) > boosted(b); });
+  const double bar = boosted(kept.front()) - config_->policy.speculative_margin;
+  for (size_t index = 0; index < std::min<size_t>(speculative.size(), config_->policy.speculative_paths) &&
+                         boosted(speculative[index]) > bar;
+       ++index) {
+    kept.push_back(std::move(speculative[index]));
   }
-  hypotheses_ = std::move(kept);
+  paths_ = std::move(kept);
 }
 
 void Search::settle() {
-  const Emissions& best = hypotheses_.front().tail;
+  const Emissions& best = paths_.front().tail;
   size_t agreed = 0;
-  const auto agrees = [&](const Hypothesis& other) {
+  const auto agrees = [&](const Path& other) {
     return agreed + (other.may_repeat ? 1 : 0) < other.tail.size() && other.tail[agreed].id == best[agreed].id;
   };
-  // An old disagreement would make every step copy more and more.
-  if (best.size() > kLongestTail) {
-    hypotheses_.erase(std::stable_partition(hypotheses_.begin() + 1, hypotheses_.end(), agrees), hypotheses_.end());
+  if (static_cast<int>(best.size()) > config_->policy.longest_disagreement_tokens) {
+    paths_.erase(std::stable_partition(paths_.begin() + 1, paths_.end(), agrees), paths_.end());
   }
-  while (std::all_of(hypotheses_.begin(), hypotheses_.end(), agrees)) settled_.push_back(best[agreed++]);
-  for (Hypothesis& hypothesis : hypotheses_) {
-    hypothesis.tail.erase(hypothesis.tail.begin(), hypothesis.tail.begin() + static_cast<ptrdiff_t>(agreed));
+  while (std::all_of(paths_.begin(), paths_.end(), agrees)) settled_.push_back(best[agreed++]);
+  for (Path& path : paths_) {
+    path.tail.erase(path.tail.begin(), path.tail.begin() + static_cast<ptrdiff_t>(agreed));
   }
 }
 
 Emissions Search::take_settled() { return std::exchange(settled_, {}); }
 
-Readings Search::finish() {
-  // The likeliest reading is at times that nothing was said, where the greedy path rightly heard words.
+Hypotheses Search::finish() {
+  // The likeliest hypothesis is at times that nothing was said, where the greedy path rightly heard words.
   const bool must_speak =
-      !has_words(rules_->model, settled_) && std::any_of(hypotheses_.begin(), hypotheses_.end(), [&](auto& path) {
-        return path.is_greedy && !path.is_bet && has_words(rules_->model, path.tail);
+      !has_words(config_->model, settled_) && std::any_of(paths_.begin(), paths_.end(), [&](auto& path) {
+        return path.is_greedy && !path.is_speculative && has_words(config_->model, path.tail);
       });
-  const bool must_be_silent = !rules_->hotwords.empty() && std::any_of(hypotheses_.begin(), hypotheses_.end(),
-                                                                       std::mem_fn(&Hypothesis::shows_silence));
-  for (Hypothesis& hypothesis : std::exchange(hypotheses_, {})) {
-    const float reward = rules_->hotwords.close(hypothesis.match).reward;
-    if ((hypothesis.is_bet && reward == 0) || (must_speak && !has_words(rules_->model, hypothesis.tail))) continue;
-    if (must_be_silent && hypothesis.text != 0) continue;
+  const bool must_be_silent =
+      !config_->hotwords.empty() && std::any_of(paths_.begin(), paths_.end(), std::mem_fn(&Path::shows_silence));
+  for (Path& path : std::exchange(paths_, {})) {
+    const float bonus = config_->hotwords.close(path.match).bonus;
+    if ((path.is_speculative && bonus == 0) || (must_speak && !has_words(config_->model, path.tail))) continue;
+    if (must_be_silent && path.text != 0) continue;
     // Past the end, paths with the same tokens are all alike.
-    Hypothesis ended{std::move(hypothesis.tail), hypothesis.text, hypothesis.score + reward};
-    ended.is_greedy = hypothesis.is_greedy;
+    Path ended{std::move(path.tail), path.text, path.score + bonus};
+    ended.is_greedy = path.is_greedy;
     add(std::move(ended));
   }
   prune();
-  hypotheses_.resize(std::min<size_t>(hypotheses_.size(), rules_->beam_size));
-  Readings readings;
-  for (const Hypothesis& hypothesis : hypotheses_) {
-    Emissions& emissions = readings.emplace_back(Reading{settled_, hypothesis.score}).emissions;
-    emissions.insert(emissions.end(), hypothesis.tail.begin(), hypothesis.tail.end());
+  paths_.resize(std::min<size_t>(paths_.size(), config_->beam_size));
+  Hypotheses hypotheses;
+  for (const Path& path : paths_) {
+    Emissions& emissions = hypotheses.emplace_back(Hypothesis{settled_, path.score}).emissions;
+    emissions.insert(emissions.end(), path.tail.begin(), path.tail.end());
   }
-  hypotheses_.front().tail.clear();
-  return readings;
+  paths_.front().tail.clear();
+  return hypotheses;
 }
 
 }  // namespace parakeet

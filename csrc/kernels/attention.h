@@ -69,7 +69,7 @@ class HeadAttention {
     }
   }
 
-  // The tile's queries plus a bias, scaled, as the left-hand side of a product.
+  // The tile's queries plus a bias, scaled, as the left-hand side of a matmul.
   FloatOperands biased_queries(int query, int count, const float* bias, float* scores) {
     const float factor = scale();
     for (int r = 0; r < count; ++r) {

@@ -16,7 +16,7 @@ constexpr float kNormEpsilon = 1e-5F;
 enum class Activation : uint8_t { kNone, kRelu, kSilu };
 
 // One panel of output = residual + scale * activation(inputs x matrix + bias). Pointers are to column 0.
-struct PanelProduct {
+struct PanelMatmul {
   const Matrix* matrix;
   int first_column;
   const uint8_t* prepared;
@@ -30,7 +30,7 @@ struct PanelProduct {
 
 PARAKEET_INLINE size_t prepare_scratch_floats(int inputs) { return round_up(inputs, kRotationBlock); }
 constexpr int kMostTileRows = 8;
-PARAKEET_INLINE size_t product_scratch_floats(int rows) {
+PARAKEET_INLINE size_t matmul_scratch_floats(int rows) {
   return static_cast<size_t>(kDepthBlock + kMostTileRows + rows) * kPanelColumns;
 }
 
@@ -145,7 +145,7 @@ struct Kernels {
   size_t (*prepared_stride)(const Matrix& matrix);
   // Puts one row, normalised first if `norm` is given, into the form that `matrix` multiplies with.
   void (*prepare_row)(const Matrix& matrix, const float* row, const Norm* norm, uint8_t* prepared, float* scratch);
-  void (*multiply_panel)(const PanelProduct& product, float* scratch);
+  void (*multiply_panel)(const PanelMatmul& matmul, float* scratch);
   void (*layer_norm)(const float* row, int width, const Norm& norm, float* output);
   // The int8 format's rotation, without its factor of 1 / sqrt(kRotationBlock), or the transpose of that.
   void (*rotate)(float* values, int count, bool transposed);
@@ -173,6 +173,9 @@ struct Kernels {
   int (*find_leaders)(const float* logits, int count, float margin, int* leaders, int most);
   // One output of an f16 matrix.
   float (*multiply_row)(const Matrix& matrix, int output, const float* inputs);
+
+  // The dot products of a filter with `count` runs of the input, `stride` apart. Taps come in multiples of 16.
+  void (*correlate)(const float* filter, int taps, const float* input, size_t stride, int count, float* output);
 };
 
 // The sets that this processor runs, fastest first.

@@ -19,7 +19,7 @@ PARAKEET_INLINE constexpr T round_up(T value, int multiple) {
   return divide_up(value, multiple) * multiple;
 }
 
-// The right-hand side of every product is held in strips of 16 columns. One step along a strip is 64 bytes: a float
+// The right-hand side of every matmul is held in strips of 16 columns. One step along a strip is 64 bytes: a float
 // per column, or four consecutive int8 values per column.
 constexpr int kStripColumns = 16;
 constexpr int kStepBytes = 64;

@@ -1,4 +1,4 @@
-// The two inner loops of every matrix product: a few input rows times a few vectors of columns, held in registers.
+// The two inner loops of every matmul: a few input rows times a few vectors of columns, held in registers.
 #pragma once
 
 #include "kernels/simd/vector.h"

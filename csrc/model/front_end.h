@@ -3,16 +3,11 @@
 #include <algorithm>
 #include <vector>
 
+#include "audio/clip.h"
 #include "model/gguf_file.h"
 #include "ops/cpu.h"
 
 namespace parakeet {
-
-// Mono audio at the model's rate.
-struct Clip {
-  const float* samples;
-  int64_t count;
-};
 
 // NeMo's normalised log-mel features.
 class FrontEnd {

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "base/unicode.h"
 
 namespace parakeet {
@@ -64,7 +65,7 @@ std::vector<Piece> read_vocabulary(const std::vector<std::string>& pieces) {
     const std::string_view bare =
         std::string_view(stored).substr(stored.rfind(kWordStart, 0) == 0 ? kWordStart.size() : 0);
     piece.is_markup = is_wrapped(bare);
-    if (!piece.is_markup) piece.folded = fold(points);
+    if (!piece.is_markup) piece.folded = matching_form(points);
     if (piece.is_markup) piece.language = language_of_tag(bare);
     if (bare == "<EOU>") piece.marker = Marker::kEndOfUtterance;
     if (bare == "<EOB>") piece.marker = Marker::kEndOfBackchannel;

@@ -16,7 +16,7 @@ struct Piece {
   bool starts_with_mark = false;
   Marker marker = Marker::kNone;
   std::string language{};   // Of a tag that names one.
-  std::u32string folded{};  // As base/unicode.h folds it. Empty for markup.
+  std::u32string folded{};  // Its `matching_form`. Empty for markup.
 
   bool has_letters() const { return folded.find_first_not_of(' ') != std::u32string::npos; }
 };

@@ -10,9 +10,9 @@ constexpr int kFewestRowsToOwn = 96;
 constexpr int kTasksPerThread = 4;
 
 // One block of rows of a Linear.
-class BlockProduct {
+class BlockMatmul {
  public:
-  BlockProduct(const Kernels& kernels, const Linear& linear, uint8_t* prepared, float* output, const float* residual)
+  BlockMatmul(const Kernels& kernels, const Linear& linear, uint8_t* prepared, float* output, const float* residual)
       : kernels_(kernels),
         linear_(linear),
         prepared_(prepared),
@@ -54,7 +54,7 @@ class BlockProduct {
 };
 
 size_t task_floats(const Linear& linear, int rows) {
-  return std::max(prepare_scratch_floats(linear.inputs()), product_scratch_floats(rows));
+  return std::max(prepare_scratch_floats(linear.inputs()), matmul_scratch_floats(rows));
 }
 
 size_t prepared_bytes(const Kernels& kernels, const Linear& linear, int rows) {
@@ -66,25 +66,25 @@ size_t prepared_bytes(const Kernels& kernels, const Linear& linear, int rows) {
 void Cpu::linear(const Linear& linear, const float* input, int rows, float* output, const float* residual) {
   for_blocks(rows, kRowBlock, [&](size_t first, int count) {
     const size_t offset = first * linear.outputs();
-    const BlockProduct product(kernels_, linear, prepared_.reserve<uint8_t>(prepared_bytes(kernels_, linear, count)),
-                               output + offset, residual ? residual + offset : nullptr);
+    const BlockMatmul matmul(kernels_, linear, prepared_.reserve<uint8_t>(prepared_bytes(kernels_, linear, count)),
+                             output + offset, residual ? residual + offset : nullptr);
     const size_t floats = task_floats(linear, count);
     {
       const Profile::Scope scope(profile_, Stage::kNormsAndQuantising);
       const float* block = input + first * linear.inputs();
-      for_rows(count, [&](int row, int thread) { product.prepare(block, row, scratch(thread, floats)); });
+      for_rows(count, [&](int row, int thread) { matmul.prepare(block, row, scratch(thread, floats)); });
     }
-    const Profile::Scope scope(profile_, Stage::kProducts);
+    const Profile::Scope scope(profile_, Stage::kMatmul);
     // Threads that each have enough rows keep to their own, which are then in their caches. Otherwise they share out
     // the panels, and split rows only if there are too few of those.
-    const int panels = product.panels();
+    const int panels = matmul.panels();
     const int for_locality = std::min(pool_.size(), count / kFewestRowsToOwn);
     const int for_balance = std::min(kTasksPerThread * pool_.size() / panels, count / kFewestRowsToSplit);
     const int splits = std::max({1, for_locality, for_balance});
     pool_.run(panels * splits, [&](int task, int thread) {
       const int begin = count * (task / panels) / splits;
       const int end = count * (task / panels + 1) / splits;
-      product.multiply(task % panels, begin, end - begin, scratch(thread, floats));
+      matmul.multiply(task % panels, begin, end - begin, scratch(thread, floats));
     });
   });
 }
@@ -95,9 +95,9 @@ size_t Cpu::serial_linear_floats(const Linear& linear, int rows) const {
 
 void Cpu::serial_linear(const Linear& linear, const float* input, int rows, float* output, float* scratch) const {
   auto* prepared = reinterpret_cast<uint8_t*>(scratch + task_floats(linear, rows));
-  const BlockProduct product(kernels_, linear, prepared, output, nullptr);
-  for (int row = 0; row < rows; ++row) product.prepare(input, row, scratch);
-  for (int panel = 0; panel < product.panels(); ++panel) product.multiply(panel, 0, rows, scratch);
+  const BlockMatmul matmul(kernels_, linear, prepared, output, nullptr);
+  for (int row = 0; row < rows; ++row) matmul.prepare(input, row, scratch);
+  for (int panel = 0; panel < matmul.panels(); ++panel) matmul.multiply(panel, 0, rows, scratch);
 }
 
 }  // namespace parakeet

@@ -9,7 +9,7 @@
 
 namespace parakeet {
 
-// Products go through this many rows at a time, which bounds their scratch memory.
+// Matmuls go through this many rows at a time, which bounds their scratch memory.
 constexpr int kRowBlock = 512;
 
 // Calls body(first, count) on the fewest nearly equal blocks of at most `most` rows.

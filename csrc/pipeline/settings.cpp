@@ -23,15 +23,20 @@ std::optional<Band> band_of(std::optional<int> context) {
 
 }  // namespace
 
-Settings::Settings(const Model& model, const Request& request)
-    : language(find_language(model, request.language)),
+Settings::Settings(const Model& model, const DecodeOptions& options, const PipelinePolicy& tuning)
+    : language(find_language(model, options.language)),
       prompt(model.prompt ? model.prompt->index_of(language) : 0),
-      attention_context(band_of(request.attention_context)),
-      hotwords(request.hotwords ? request.hotwords : std::make_shared<Hotwords>(std::vector<Phrase>(), U"")),
-      search{model, head_named(model, request.decoder), request.beam_size, *hotwords,
-             language.empty() || model.prompt ? std::vector<int>() : foreign_tokens(model, language)} {
-  if (request.beam_size < 1 || request.beam_size > kWidestBeam) {
-    throw OptionError("beam_size is ", request.beam_size, ", outside 1 to ", kWidestBeam);
+      attention_context(band_of(options.attention_context)),
+      hotwords(options.hotwords ? options.hotwords : std::make_shared<Hotwords>(std::vector<Phrase>(), U"")),
+      search{model,
+             head_named(model, options.decoder),
+             options.beam_size,
+             *hotwords,
+             language.empty() || model.prompt ? std::vector<int>() : foreign_tokens(model, language),
+             tuning.search},
+      policy(tuning) {
+  if (options.beam_size < 1 || options.beam_size > kWidestBeam) {
+    throw OptionError("beam_size is ", options.beam_size, ", outside 1 to ", kWidestBeam);
   }
 }
 

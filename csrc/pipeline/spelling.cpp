@@ -1,6 +1,7 @@
 #include "pipeline/spelling.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/unicode.h"
 
@@ -29,18 +30,35 @@ bool splits_contraction(const Words& words, Place place) {
   return !ending.empty() && ending.size() <= 2 && (ending != U"s" || apostrophe != place.character);
 }
 
+// Whether the text has the marks with which the phrase starts and ends.
+bool has_marks(const Words& words, Place first, Place end, const std::string& spelling) {
+  const std::u32string phrase = characters_of(spelling);
+  const std::u32string before = characters_of(words[first.word].text).substr(0, first.character);
+  const std::u32string after = characters_of(words[end.word].text).substr(end.character);
+  return (fold(phrase.front()) != ' ' || (!before.empty() && before.back() == phrase.front())) &&
+         (fold(phrase.back()) != ' ' || after[0] == phrase.back());
+}
+
 struct Scan {
   Scan(const Hotwords& hotwords, const Words& words) {
+    char32_t last = ' ';
+    const auto step = [&](char32_t folded, Place place) {
+      if (std::exchange(last, folded) == ' ' && folded == ' ') return;
+      state = hotwords.feed(state, {&folded, 1}).state;
+      places.push_back(place);
+      const Hotwords::Match match = hotwords.match(state);
+      if (!match.phrase) return;
+      const Hit hit{places.size() + 1 - match.length, places.size() - 1, match.phrase};
+      const Place first = places[hit.first];
+      if (splits_contraction(words, first) || splits_contraction(words, place)) return;
+      if (!match.needs_marks || has_marks(words, first, place, match.phrase->text)) note(hit);
+    };
     for (size_t word = 0; word < words.size(); ++word) {
-      const std::u32string folded = fold(characters_of(words[word].text)) + U" ";
-      for (size_t character = 0; character < folded.size(); ++character) {
-        if (folded[character] == ' ' && (character == 0 || folded[character - 1] == ' ')) continue;
-        state = hotwords.feed(state, {&folded[character], 1}).state;
-        places.push_back({word, character});
-        const Hotwords::Match match = hotwords.match(state);
-        if (!match.phrase) continue;
-        const Hit hit{places.size() + 1 - match.length, places.size() - 1, match.phrase};
-        if (!splits_contraction(words, places[hit.first]) && !splits_contraction(words, places[hit.end])) note(hit);
+      const std::u32string text = characters_of(words[word].text) + U" ";
+      for (size_t character = 0; character < text.size(); ++character) {
+        // A character that counts as a word has a space before it and one after.
+        const std::u32string form = matching_form({&text[character], 1});
+        for (size_t at = 0; at < form.size(); ++at) step(form[at], {word, character + at / 2});
       }
     }
   }

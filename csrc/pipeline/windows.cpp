@@ -8,45 +8,29 @@
 namespace parakeet {
 namespace {
 
-// In seconds.
-constexpr double kLongPause = 2;         // It always ends a window, and is not heard.
-constexpr double kMargin = 0.8;          // Of such a pause, kept on either side of the sound.
-constexpr double kShortPause = 0.12;     // A cut that has this much quiet near it is between words.
-constexpr double kShortestSound = 0.16;  // A click is shorter, and a word longer.
-constexpr double kAbruptEdge = 0.1;
-constexpr double kQuietMoment = 0.08;
-constexpr double kHissLead = 1;
-constexpr double kHissTail = 0.3;
-
-constexpr float kQuietestLevel = -30;
-constexpr float kLoudestLevel = 0;
-constexpr int kLeadMoments = 2;
-constexpr int kTailMoments = 3;
-constexpr double kQuietDecibels = -20;
-
 bool is_sound(float sample) { return sample != 0; }
 
-float heard_level(const Window& window) { return std::clamp(window.activity.level(), kQuietestLevel, kLoudestLevel); }
+float target_level(const WindowPolicy& policy, const Window& window) {
+  return std::clamp(window.vad.level(), policy.quietest_db, policy.loudest_db);
+}
 
-// Given audio that begins or breaks off in mid-speech, the model tends to say nothing at all, or to invent an ending.
-// So such edges are extended with the window's own quietest moment, played back and forth.
-void soften_edges(const Engine& engine, Window& window) {
-  const int64_t edge = to_samples(engine, kAbruptEdge);
-  const bool starts_abruptly = window.activity.first_sound(0, window.length) < edge;
-  const bool ends_abruptly = window.activity.last_sound(0, window.length) > window.length - edge;
+void pad_edges(const Recogniser& recogniser, const PipelinePolicy& policy, Window& window) {
+  const int64_t edge = recogniser.to_samples(policy.windows.abrupt_edge_seconds);
+  const bool starts_abruptly = window.vad.first_sound(0, window.length) < edge;
+  const bool ends_abruptly = window.vad.last_sound(0, window.length) > window.length - edge;
   if (!starts_abruptly && !ends_abruptly) return;
 
   std::vector<float>& samples = window.samples;
-  const int64_t span = to_samples(engine, kQuietMoment);
-  const auto first = samples.begin() + window.activity.quietest(span, window.length - span, 0) - span / 2;
+  const int64_t span = recogniser.to_samples(policy.windows.quiet_stretch_seconds);
+  const auto first = samples.begin() + window.vad.quietest(span, window.length - span, false) - span / 2;
   std::vector<float> quiet(first, first + span);
   const double power = std::inner_product(quiet.begin(), quiet.end(), quiet.begin(), 1e-30) / static_cast<double>(span);
-  const double allowed = std::pow(10, (window.activity.level() + kQuietDecibels) / 10);
+  const double allowed = std::pow(10, (window.vad.level() + policy.windows.padding_db) / 10);
   for (float& sample : quiet) sample *= static_cast<float>(std::sqrt(std::min(1.0, allowed / power)));
 
-  for (int moment = 0; moment < kTailMoments; ++moment, std::reverse(quiet.begin(), quiet.end())) {
+  for (int stretch = 0; stretch < policy.windows.tail_stretches; ++stretch, std::reverse(quiet.begin(), quiet.end())) {
     if (ends_abruptly) samples.insert(samples.end(), quiet.begin(), quiet.end());
-    if (!starts_abruptly || moment >= kLeadMoments) continue;
+    if (!starts_abruptly || stretch >= policy.windows.lead_stretches) continue;
     samples.insert(samples.begin(), quiet.begin(), quiet.end());
     window.lead += span;
   }
@@ -54,29 +38,40 @@ void soften_edges(const Engine& engine, Window& window) {
 
 }  // namespace
 
-int64_t to_samples(const Engine& engine, double seconds) {
-  return std::llround(seconds * engine.model().front_end.sample_rate());
+void keep_on_sound(const Window& window, Word& word) {
+  const int64_t begin = word.start() - window.start;
+  const int64_t end = word.end() - window.start;
+  const int64_t first = window.vad.first_sound(begin, end);
+  const int64_t last = window.vad.last_sound(begin, end);
+  if (first < last) word.confine(window.start + first, window.start + last);
 }
 
-Window make_window(const Engine& engine, const WindowRules& rules, Clip clip, int64_t start, const Activity* known) {
+std::vector<Clip> clips_of(const std::vector<Window>& windows) {
+  std::vector<Clip> clips;
+  clips.reserve(windows.size());
+  for (const Window& window : windows) clips.push_back(window.clip());
+  return clips;
+}
+
+Window make_window(const Recogniser& recogniser, const PipelinePolicy& policy, Clip clip, int64_t start,
+                   const EnergyVad* known) {
   const float* end = clip.samples + clip.count;
   const float* first = std::find_if(clip.samples, end, is_sound);
   while (end > first && !is_sound(end[-1])) --end;
   Window window;
   window.start = start + (first - clip.samples);
-  window.activity = known && end - first == clip.count
-                        ? *known
-                        : Activity(engine.model().front_end, engine.kernels(), {first, end - first});
+  window.vad = known && end - first == clip.count
+                   ? *known
+                   : EnergyVad(recogniser.model().front_end, recogniser.kernels(), {first, end - first}, policy.vad);
   // A word that is cut tight has only its own quietest part to stand out from.
-  const int64_t shortest = to_samples(engine, kShortestSound);
-  const int64_t sound = window.activity.amount(0, end - first, Activity::kSoundDecibels);
+  const int64_t shortest = recogniser.to_samples(policy.windows.shortest_sound_seconds);
+  const int64_t sound = window.vad.amount(0, end - first, policy.vad.sound_db);
   if (end - first < shortest || sound < std::min(shortest, (end - first) / 8)) return window;
 
   window.samples.assign(first, end);
   window.length = end - first;
-  if (rules.soft_edges) soften_edges(engine, window);
-  // Features are normalised, so the level matters only where the guard in their logarithm buries quiet speech.
-  const float change = heard_level(window) - window.activity.level();
+  if (policy.windows.pad_edges) pad_edges(recogniser, policy, window);
+  const float change = target_level(policy.windows, window) - window.vad.level();
   if (change != 0) {
     const float gain = std::pow(10.0F, change / 20);
     for (float& sample : window.samples) sample *= gain;
@@ -84,22 +79,23 @@ Window make_window(const Engine& engine, const WindowRules& rules, Clip clip, in
   return window;
 }
 
-Window framed_in_hiss(const Engine& engine, const Window& window) {
-  Window framed = window;
-  framed.lead = to_samples(engine, kHissLead);
-  framed.samples.resize(framed.lead + window.length + to_samples(engine, kHissTail));
+Window padded_with_noise(const Recogniser& recogniser, const PipelinePolicy& policy, const Window& window) {
+  Window padded = window;
+  padded.lead = recogniser.to_samples(policy.retry.noise_lead_seconds);
+  padded.samples.resize(padded.lead + window.length + recogniser.to_samples(policy.retry.noise_tail_seconds));
   // The standard fixes this generator's values, but not those of its distributions.
   std::minstd_rand random;
-  const double width = std::sqrt(12 * std::pow(10, (heard_level(window) + kQuietDecibels) / 10));
-  for (float& sample : framed.samples) {
+  const double width =
+      std::sqrt(12 * std::pow(10, (target_level(policy.windows, window) + policy.windows.padding_db) / 10));
+  for (float& sample : padded.samples) {
     sample = static_cast<float>(width * (static_cast<double>(random()) / std::minstd_rand::max() - 0.5));
   }
-  const auto fade = static_cast<float>(to_samples(engine, kAbruptEdge));
+  const auto fade = static_cast<float>(recogniser.to_samples(policy.windows.abrupt_edge_seconds));
   for (int64_t at = 0; at < window.length; ++at) {
     const float ramp = std::min(1.0F, static_cast<float>(std::min(at, window.length - 1 - at)) / fade);
-    framed.samples[framed.lead + at] += ramp * ramp * window.samples[window.lead + at];
+    padded.samples[padded.lead + at] += ramp * ramp * window.samples[window.lead + at];
   }
-  return framed;
+  return padded;
 }
 
 void WindowPlanner::feed(Clip block) {
@@ -112,39 +108,39 @@ void WindowPlanner::feed(Clip block) {
 }
 
 std::optional<Window> WindowPlanner::next() {
-  const auto samples = [&](double seconds) { return to_samples(engine_, seconds); };
-  const int64_t overlap = samples(rules_.overlap);
-  const int64_t margin = samples(kMargin);
-  const int64_t longest = overlap_ + samples(rules_.longest);
-  // Looking further ahead than the longest window keeps the last one from being a scrap.
-  const int64_t horizon = longest + std::max(overlap, samples(kLongPause));
+  const auto samples = [&](double seconds) { return recogniser_.to_samples(seconds); };
+  const int64_t overlap = samples(policy_.windows.overlap_seconds);
+  const int64_t margin = samples(policy_.windows.margin_seconds);
+  const int64_t longest = overlap_ + samples(policy_.windows.longest_seconds);
+  // Looking further ahead than the longest window keeps the last one from being very short.
+  const int64_t horizon = longest + std::max(overlap, samples(policy_.windows.long_pause_seconds));
   const auto held = static_cast<int64_t>(buffer_.size());
   if (held <= horizon && !finished_) return std::nullopt;
   const bool sees_end = held <= horizon;
   const int64_t seen = std::min(held, horizon);
-  const Activity activity(engine_.model().front_end, engine_.kernels(), {buffer_.data(), seen});
+  const EnergyVad vad(recogniser_.model().front_end, recogniser_.kernels(), {buffer_.data(), seen}, policy_.vad);
 
-  const int64_t first_sound = activity.first_sound(0, seen);
+  const int64_t first_sound = vad.first_sound(0, seen);
   if (first_sound == seen && sees_end) return advance({}, held, 0);
   if (first_sound > overlap_ + 2 * margin) return advance({}, first_sound - margin, 0);
 
-  const auto heard_until = [&](int64_t end) {
-    return make_window(engine_, rules_, {buffer_.data(), end}, origin_, end == seen ? &activity : nullptr);
+  const auto window_until = [&](int64_t end) {
+    return make_window(recogniser_, policy_, {buffer_.data(), end}, origin_, end == seen ? &vad : nullptr);
   };
-  const int64_t pause = activity.first_pause(samples(kLongPause));
+  const int64_t pause = vad.first_pause(samples(policy_.windows.long_pause_seconds));
   if (pause < seen) {
     const int64_t cut = std::max(pause + margin, overlap_);
-    return advance(heard_until(cut), cut, 0);
+    return advance(window_until(cut), cut, 0);
   }
-  if (sees_end) return advance(heard_until(held), held, 0);
-  const int64_t cut = activity.quietest(overlap_ + samples(rules_.shortest), longest);
-  const int64_t reach = samples(kShortPause);
-  if (overlap == 0 || activity.amount(cut - reach, cut + reach, Activity::kSoundDecibels) <= reach) {
-    return advance(heard_until(cut), cut, 0);
+  if (sees_end) return advance(window_until(held), held, 0);
+  const int64_t cut = vad.quietest(overlap_ + samples(policy_.windows.shortest_seconds), longest);
+  const int64_t reach = samples(policy_.windows.short_pause_seconds);
+  if (overlap == 0 || vad.amount(cut - reach, cut + reach, policy_.vad.sound_db) <= reach) {
+    return advance(window_until(cut), cut, 0);
   }
-  // The cut may be inside a word, so both windows hear it.
-  const int64_t next_start = activity.quietest(cut - overlap, cut - overlap / 2);
-  return advance(heard_until(cut + overlap), cut, cut - next_start);
+  // The cut may be inside a word, so both windows hold it.
+  const int64_t next_start = vad.quietest(cut - overlap, cut - overlap / 2);
+  return advance(window_until(cut + overlap), cut, cut - next_start);
 }
 
 Window WindowPlanner::advance(Window window, int64_t cut, int64_t overlap) {

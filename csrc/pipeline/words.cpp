@@ -14,7 +14,7 @@ void append(std::string& text, const Piece& piece) {
   text.append(piece.text, text.empty() && !piece.is_markup && is_spaced(piece) ? 1 : 0);
 }
 
-// NeMo has other rules for a model of single characters. Only a SentencePiece vocabulary holds markup: `<unk>`.
+// NeMo has other config for a model of single characters. Only a SentencePiece vocabulary holds markup: `<unk>`.
 bool spells_characters(const Model& model) {
   return std::none_of(model.vocabulary.begin(), model.vocabulary.end(), [](auto& piece) { return piece.is_markup; });
 }
@@ -39,12 +39,33 @@ Words joined_characters(const Model& model, Words characters) {
   return words;
 }
 
+std::string_view without_space(const Piece& piece) {
+  return std::string_view(piece.text).substr(is_spaced(piece) ? 1 : 0);
+}
+
 // A mark between a space and the next letter belongs to that word: a minus, an apostrophe, a Spanish question's start.
 bool is_opening_mark(const Piece& piece, bool follows_space, const Piece* next) {
-  const std::string mark = piece.text.substr(is_spaced(piece) ? 1 : 0);
-  if (mark == "\u00BF" || mark == "\u00A1") return true;
+  const std::string_view mark = without_space(piece);
+  if (std::string_view("¿¡「『（").find(mark) != std::string_view::npos) return true;
   const bool touches_next = next && !is_spaced(*next) && !next->is_mark && !next->is_markup;
   return (mark == "-" || mark == "'") && follows_space && touches_next;
+}
+
+// In a script without spaces each piece counts as a word, so that windows, segments and cues can part there.
+bool parts_without_space(const Word& word, const Piece& piece) {
+  const std::string_view text = without_space(piece);
+  if (text.empty() || !separator(word.text, text).empty() || word.folded().empty()) return false;
+  return !has_property(characters_of(text).front(), kCombining | (piece.is_mark ? 0 : kPunctuation));
+}
+
+// A word's first token has a space where the text has one. The word has it too, where joining would not put it back.
+Word begin_word(const Words& before, const Piece& piece, bool follows_space, Token& token) {
+  const std::string_view text = without_space(piece);
+  const char32_t first = characters_of(text)[0];
+  const bool joins = before.empty() ? has_property(first, kUnspaced) : separator(before.back().text, text).empty();
+  const bool keeps_space = joins && follows_space && !before.empty() && has_property(first, kSpacedPhrases);
+  token.text = std::string(joins && !keeps_space ? "" : " ").append(text);
+  return {keeps_space ? token.text : std::string(text), {}};
 }
 
 }  // namespace
@@ -56,7 +77,7 @@ float Word::confidence() const {
 }
 
 std::u32string Word::folded() const {
-  std::u32string plain = fold(decode_utf8(text).value_or(U""));
+  std::u32string plain = fold(characters_of(text));
   plain.erase(std::remove(plain.begin(), plain.end(), ' '), plain.end());
   return plain;
 }
@@ -75,10 +96,14 @@ std::string tagged_language(const Model& model, const Emissions& emissions) {
   return "";
 }
 
-Words nemo_words(const SearchRules& rules, const Emissions& emissions) {
-  const Model& model = rules.model;
+Marker last_marker(const Model& model, const Emissions& emissions) {
+  return emissions.empty() ? Marker::kNone : model.vocabulary[emissions.back().id].marker;
+}
+
+Words nemo_words(const SearchConfig& config, const Emissions& emissions) {
+  const Model& model = config.model;
   const int64_t step = model.frame_samples();
-  const bool has_durations = rules.transducer && !rules.transducer->durations().empty();
+  const bool has_durations = config.transducer && !config.transducer->durations().empty();
   const bool spells = spells_characters(model);
   Words words;
   const Emission* previous = nullptr;
@@ -86,7 +111,7 @@ Words nemo_words(const SearchRules& rules, const Emissions& emissions) {
     const Piece& piece = model.vocabulary[emission.id];
     Token token{emission.id, piece.text, emission.frame * step, (emission.frame + emission.frames) * step,
                 emission.confidence};
-    if (!rules.transducer) {
+    if (!config.transducer) {
       token.end = token.start;
       token.start = (previous ? previous->frame : std::max(0, emission.frame - 1)) * step;
       if (previous && piece.starts_with_mark) token.end = token.start;
@@ -135,15 +160,15 @@ Words clean_words(const Model& model, const Emissions& emissions, int64_t origin
       // Punctuation is often decided long after its word.
       if (words.empty()) continue;
       token.start = token.end = words.back().end();
-      token.text.erase(0, token.text.find_first_not_of(' '));
-    } else if (follows_space) {
-      if (!is_spaced(piece)) token.text.insert(0, " ");
-      words.emplace_back();
+      token.text = without_space(piece);
+      words.back().text += token.text;
+    } else if (follows_space || parts_without_space(words.back(), piece)) {
+      words.push_back(begin_word(words, piece, follows_space, token));
+    } else {
+      words.back().text += token.text;
     }
     in_word = true;
-    Word& word = words.back();
-    word.text.append(token.text, word.tokens.empty() ? 1 : 0);
-    word.tokens.push_back(std::move(token));
+    words.back().tokens.push_back(std::move(token));
   }
   return words;
 }

@@ -35,11 +35,14 @@ using Words = std::vector<Word>;
 // That of the last language tag, if there is one.
 std::string tagged_language(const Model& model, const Emissions& emissions);
 
+// That of the last emission.
+Marker last_marker(const Model& model, const Emissions& emissions);
+
 // NeMo's words and times, and its text, which is not always those words with spaces between.
-Words nemo_words(const SearchRules& rules, const Emissions& emissions);
+Words nemo_words(const SearchConfig& config, const Emissions& emissions);
 std::string nemo_text(const Model& model, const Emissions& emissions);
 
-// Words without markup, timed where they were heard, but between `start` and `end`. Frame 0 is at `origin`.
+// Words without markup, timed where they were emitted, but between `start` and `end`. Frame 0 is at `origin`.
 Words clean_words(const Model& model, const Emissions& emissions, int64_t origin, int64_t start, int64_t end);
 // Whether that can make a token of the piece.
 inline bool makes_token(const Piece& piece) { return !piece.is_markup && piece.text != " "; }

@@ -7,33 +7,22 @@
 #include "pipeline/windows.h"
 
 namespace parakeet {
-namespace {
 
-constexpr int kMostFramesPerPass = 64;   // When it has fallen behind.
-constexpr size_t kMostHeldTokens = 128;  // Some scripts have no spaces.
-
-// In seconds without a token.
-constexpr double kStuck = 1;
-constexpr double kPause = 1.5;
-constexpr double kPauseInNoise = 4;
-
-}  // namespace
-
-CachedStream::CachedStream(Engine& engine, const Request& request, Band band)
-    : Stream(engine, request), cache_{band}, search_(settings_.search) {
-  const std::vector<Piece>& pieces = engine.model().vocabulary;
+CachedStream::CachedStream(Recogniser& recogniser, const Settings& settings, const StreamPolicy& policy, Band band)
+    : Stream(recogniser, settings, policy), cache_{band}, search_(settings_.search) {
+  const std::vector<Piece>& pieces = recogniser.model().vocabulary;
   model_marks_ends_ =
       std::any_of(pieces.begin(), pieces.end(), [](auto& piece) { return piece.marker != Marker::kNone; });
 }
 
 void CachedStream::advance() {
-  const Model& model = engine_.model();
+  const Model& model = recogniser_.model();
   const int factor = model.encoder->subsampling_factor();
   const int chunk = cache_.band.chunk;
   while (true) {
     const int64_t ready = model.front_end.frames_within(position()) - features_done_;
     // The first frame needs one feature frame, and each later one `factor` more.
-    const int64_t chunks = std::min<int64_t>(ready / (chunk * factor), divide_up(kMostFramesPerPass, chunk));
+    const int64_t chunks = std::min<int64_t>(ready / (chunk * factor), divide_up(policy_.most_frames_per_pass, chunk));
     const int64_t count = features_done_ == 0 ? 1 + (chunk - 1) * factor : chunks * chunk * factor;
     if (count == 0 || count > ready) return;
     step(static_cast<int>(count), false);
@@ -41,30 +30,30 @@ void CachedStream::advance() {
 }
 
 void CachedStream::flush() {
-  step(static_cast<int>(position() / engine_.model().front_end.hop() - features_done_), true);
-  heard_until_ = position();
-  if (understudy_ && !understudy_found_.empty()) {
-    search_ = std::move(*understudy_);
-    take(understudy_found_);
+  step(static_cast<int>(position() / recogniser_.model().front_end.hop() - features_done_), true);
+  encoded_until_ = position();
+  if (fallback_ && !fallback_emissions_.empty()) {
+    search_ = std::move(*fallback_);
+    take(fallback_emissions_);
   }
   take(search_.finish().front().emissions);
   commit_held(true);
 }
 
 void CachedStream::step(int feature_frames, bool is_last) {
-  const Model& model = engine_.model();
+  const Model& model = recogniser_.model();
   const int hop = model.front_end.hop();
   const int factor = model.encoder->subsampling_factor();
   if (model.encoder->output_length(context_.count() + feature_frames) <= cache_.repeated_frames) return;
 
-  Call call(engine_, nullptr);
+  Inference inference(recogniser_, nullptr);
   std::vector<Frames> pass(1);
   Frames& features = pass.front() = Frames(context_.count() + feature_frames, model.front_end.mels());
   std::copy_n(context_.row(0), context_.size(), features.row(0));
-  model.front_end.compute(call.cpu(), 0, audio(first_kept(), position()),
+  model.front_end.compute(inference.cpu(), 0, audio(first_kept(), position()),
                           static_cast<int>(features_done_ - first_kept() / hop), feature_frames,
                           features.row(context_.count()));
-  const Frames encoded = std::move(call.encode_pass(pass, settings_, true, &cache_).front());
+  const Frames encoded = std::move(inference.encode_pass(pass, settings_, true, &cache_).front());
 
   // As in NeMo, zeros stand for what came before the stream.
   context_ = Frames(factor + 1, features.width());
@@ -76,43 +65,41 @@ void CachedStream::step(int feature_frames, bool is_last) {
   for (int first = 0; first < encoded.count(); first += cache_.band.chunk) {
     const int count = std::min(cache_.band.chunk, encoded.count() - first);
     frames_done_ += count;
-    heard_until_ = is_last ? position() : (int64_t{frames_done_ - 1} * factor + 1) * hop;
-    decode(call, {encoded.row(first), count});
+    encoded_until_ = is_last ? position() : (int64_t{frames_done_ - 1} * factor + 1) * hop;
+    decode(inference, {encoded.row(first), count});
     if (!is_last) notice_pause();
   }
-  forget(features_done_ * hop - model.front_end.plan().fft_size, heard_until_);
+  forget(features_done_ * hop - model.front_end.plan().fft_size, encoded_until_);
 }
 
-void CachedStream::decode(Call& call, FrameSpan chunk) {
-  const Model& model = engine_.model();
+void CachedStream::decode(Inference& inference, FrameSpan chunk) {
+  const Model& model = recogniser_.model();
   std::vector<Search*> searches = {&search_};
-  if (understudy_) searches.push_back(&*understudy_);
-  Search::run(call.cpu(), searches, std::vector(searches.size(), chunk));
+  if (fallback_) searches.push_back(&*fallback_);
+  Search::run(inference.cpu(), searches, std::vector(searches.size(), chunk));
 
   Emissions emissions = search_.take_settled();
-  const auto ends_with_marker = [&](const Emissions& found) {
-    return !found.empty() && model.vocabulary[found.back().id].marker != Marker::kNone;
-  };
-  if (understudy_ && emissions.empty()) {
-    const Emissions found = understudy_->take_settled();
-    understudy_found_.insert(understudy_found_.end(), found.begin(), found.end());
-    if (!has_words(model, understudy_found_)) {
-      if (ends_with_marker(understudy_found_)) understudy_.emplace(settings_.search, frames_done_);
-      understudy_found_.clear();
-    } else if (int64_t{frames_done_ - last_token_frame_} * model.frame_samples() >= to_samples(engine_, kStuck)) {
-      search_ = std::move(*understudy_);
-      emissions = std::move(understudy_found_);
+  const auto ends_with_marker = [&](const Emissions& found) { return last_marker(model, found) != Marker::kNone; };
+  if (fallback_ && emissions.empty()) {
+    const Emissions found = fallback_->take_settled();
+    fallback_emissions_.insert(fallback_emissions_.end(), found.begin(), found.end());
+    if (!has_words(model, fallback_emissions_)) {
+      if (ends_with_marker(fallback_emissions_)) fallback_.emplace(settings_.search, frames_done_);
+      fallback_emissions_.clear();
+    } else if (int64_t{frames_done_ - last_token_frame_} * model.frame_samples() >= samples(policy_.stuck_seconds)) {
+      search_ = std::move(*fallback_);
+      emissions = std::move(fallback_emissions_);
     }
   }
   if (emissions.empty()) return;
-  understudy_.reset();
-  understudy_found_.clear();
-  if (ends_with_marker(emissions) && settings_.search.transducer) understudy_.emplace(settings_.search, frames_done_);
+  fallback_.reset();
+  fallback_emissions_.clear();
+  if (ends_with_marker(emissions) && settings_.search.transducer) fallback_.emplace(settings_.search, frames_done_);
   take(emissions);
 }
 
 void CachedStream::take(const Emissions& emissions) {
-  const Model& model = engine_.model();
+  const Model& model = recogniser_.model();
   note_language(tagged_language(model, emissions));
   for (const Emission& emission : emissions) {
     const Piece& piece = model.vocabulary[emission.id];
@@ -121,14 +108,14 @@ void CachedStream::take(const Emissions& emissions) {
       held_.push_back(emission);
     } else {
       commit_held(true);
-      signal(piece.marker, std::min(heard_until_, int64_t{emission.frame} * model.frame_samples()));
+      signal(piece.marker, std::min(encoded_until_, int64_t{emission.frame} * model.frame_samples()));
     }
   }
-  commit_held(held_.size() > kMostHeldTokens);
+  commit_held(static_cast<int>(held_.size()) > policy_.most_held_tokens);
 }
 
 Words CachedStream::words_of(const Emissions& emissions) const {
-  return clean_words(engine_.model(), emissions, 0, 0, heard_until_);
+  return clean_words(recogniser_.model(), emissions, 0, 0, encoded_until_);
 }
 
 void CachedStream::commit_held(bool all) {
@@ -138,17 +125,17 @@ void CachedStream::commit_held(bool all) {
   size_t open_tokens = 0;
   for (size_t word = 0; word < open; ++word, words.pop_back()) open_tokens += words.back().tokens.size();
   auto first_open = held_.end();
-  while (open_tokens > 0) open_tokens -= makes_token(engine_.model().vocabulary[(--first_open)->id]) ? 1 : 0;
+  while (open_tokens > 0) open_tokens -= makes_token(recogniser_.model().vocabulary[(--first_open)->id]) ? 1 : 0;
   held_.erase(held_.begin(), first_open);
   respell(settings_.search.hotwords, words);
   commit(std::move(words));
 }
 
 void CachedStream::notice_pause() {
-  const int64_t wordless = int64_t{frames_done_ - last_token_frame_} * engine_.model().frame_samples();
-  if (held_.empty() || wordless < to_samples(engine_, kPause) || !search_.unsettled().empty()) return;
-  const bool is_quiet = heard_until_ - last_sound(heard_until_) >= to_samples(engine_, kPause);
-  if (!is_quiet && wordless < to_samples(engine_, kPauseInNoise)) return;
+  const int64_t wordless = int64_t{frames_done_ - last_token_frame_} * recogniser_.model().frame_samples();
+  if (held_.empty() || wordless < samples(policy_.pause_seconds) || !search_.unsettled().empty()) return;
+  const bool is_quiet = encoded_until_ - last_sound(encoded_until_) >= samples(policy_.pause_seconds);
+  if (!is_quiet && wordless < samples(policy_.pause_in_noise_seconds)) return;
   commit_held(true);
   if (!model_marks_ends_) end_utterance();
 }

@@ -1,17 +1,19 @@
 #pragma once
 
 #include "pipeline/windows.h"
+#include "stream/policy.h"
 
 namespace parakeet {
 
-// Encodes a window that keeps growing at its end. A frame changes little once it has heard a few seconds beyond
+// Encodes a window that keeps growing at its end. A frame changes little once it has seen a few seconds beyond
 // itself, so only the later ones are computed again, and they attend to what is kept of the others.
 class RollingEncoder {
  public:
-  RollingEncoder(const Engine& engine, const Settings& settings) : engine_(engine), settings_(settings) {}
+  RollingEncoder(const Recogniser& recogniser, const Settings& settings, const StreamPolicy& policy)
+      : recogniser_(recogniser), settings_(settings), policy_(policy) {}
 
   // What the search takes, for the whole window.
-  Frames encode(Call& call, const Window& window);
+  Frames encode(Inference& inference, const Window& window);
   // Frees what is kept.
   void reset() {
     cache_ = {};
@@ -21,8 +23,9 @@ class RollingEncoder {
  private:
   bool can_resume(const Window& window, int frames) const;
 
-  const Engine& engine_;
+  const Recogniser& recogniser_;
   const Settings& settings_;
+  const StreamPolicy& policy_;
   EncoderCache cache_{};
   Frames kept_;           // The output for the frames in the cache.
   int64_t origin_ = 0;    // Where frame 0 lies.

@@ -2,8 +2,9 @@
 
 #include <memory>
 
-#include "pipeline/engine.h"
+#include "pipeline/recogniser.h"
 #include "pipeline/words.h"
+#include "stream/policy.h"
 
 namespace parakeet {
 
@@ -11,8 +12,6 @@ namespace parakeet {
 struct Event {
   Marker type;
   int64_t time;
-
-  const char* name() const { return type == Marker::kEndOfUtterance ? "eou" : "eob"; }
 };
 
 struct Update {
@@ -22,11 +21,13 @@ struct Update {
 };
 
 // Live recognition. Its words and events depend on the audio alone, not on the blocks in which it arrives.
-// One thread at a time may use it.
+// One thread at a time may use it, and none after an exception or `finish`.
 class Stream {
  public:
-  // `chunk_ms` is how much audio each step takes. Without it, the model's usual amount.
-  static std::unique_ptr<Stream> open(Engine& engine, const Request& request, std::optional<int> chunk_ms);
+  // `chunk_ms` is how much audio each step takes. Without it, the model's usual amount. The settings and the policy
+  // must outlive the stream.
+  static std::unique_ptr<Stream> open(Recogniser& recogniser, const Settings& settings, const StreamPolicy& policy,
+                                      std::optional<int> chunk_ms);
   virtual ~Stream() = default;
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
@@ -34,20 +35,19 @@ class Stream {
   Update accept(Clip block);
   Update finish();
 
-  const Settings& settings() const { return settings_; }
-  int sample_rate() const { return engine_.model().front_end.sample_rate(); }
   int64_t position() const { return origin_ + static_cast<int64_t>(samples_.size()); }
   // The one that was asked for, or else the last that the model named.
   const std::string& language() const { return language_; }
 
  protected:
-  Stream(Engine& engine, const Request& request);
+  Stream(Recogniser& recogniser, const Settings& settings, const StreamPolicy& policy);
 
   // Each deals with the audio up to `position`.
   virtual void advance() = 0;
   virtual void flush() = 0;
   virtual Words pending() const = 0;
 
+  int64_t samples(double seconds) const { return recogniser_.to_samples(seconds); }
   Clip audio(int64_t begin, int64_t end) const { return {samples_.data() + (begin - origin_), end - begin}; }
   int64_t first_kept() const { return origin_; }
   // Frees audio from before both `needed` and what `last_sound` will look at after `judged`.
@@ -62,12 +62,12 @@ class Stream {
   void note_language(const std::string& detected);
   int64_t committed_until() const { return committed_until_; }
 
-  Engine& engine_;
-  const Settings settings_;
+  Recogniser& recogniser_;
+  const Settings& settings_;
+  const StreamPolicy& policy_;
 
  private:
-  template <class Work>
-  Update guarded(const Work& work);
+  Update take_update();
 
   std::vector<float> samples_;
   int64_t origin_ = 0;
@@ -75,7 +75,6 @@ class Stream {
   int64_t committed_until_ = 0;
   bool in_utterance_ = false;
   std::string language_;
-  const char* closed_ = nullptr;  // Why it takes no more audio.
 };
 
 }  // namespace parakeet

@@ -14,11 +14,11 @@ from parakeet_cpp.errors import (
     TextError,
 )
 from parakeet_cpp.model import Model
-from parakeet_cpp.results import Alternative, Event, Segment, Token, Word
-from parakeet_cpp.stream import Stream, Update
-from parakeet_cpp.transcript import Transcript
+from parakeet_cpp.session.stream import Stream, Update
+from parakeet_cpp.transcript.records import Alternative, Event, Segment, Token, Word
+from parakeet_cpp.transcript.transcript import Transcript
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "Alternative",

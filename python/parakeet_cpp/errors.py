@@ -60,18 +60,18 @@ def warn(warning: Warning) -> None:
 
 
 @contextmanager
-def blaming(name: object) -> Iterator[None]:
+def error_context(name: object) -> Iterator[None]:
     """Turn failures into one of our errors, in one line that starts with the file's name. The innermost name wins."""
     try:
         yield
     except (ParakeetError, OSError, MemoryError) as error:
-        if isinstance(error, OptionError | BrokenPipeError) or hasattr(error, "culprit"):
+        if isinstance(error, OptionError | BrokenPipeError) or hasattr(error, "subject"):
             raise
         cause = " ".join(str(getattr(error, "strerror", None) or error).split())
         if len(cause) > _LONGEST_CAUSE:  # It quotes a file.
             cause = f"{cause[: _LONGEST_CAUSE // 2]} ... {cause[-_LONGEST_CAUSE // 2 :]}"
         blamed = _kind_of(error)(f"{name}: {cause or 'out of memory'}")
-        vars(blamed)["culprit"] = name
+        vars(blamed)["subject"] = name
         raise blamed from error
 
 

@@ -2,23 +2,25 @@
 
 import io
 import os
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Literal, Unpack, overload
 
-from parakeet_cpp import _native, cache, pipeline
-from parakeet_cpp.arguments import check_flag, check_type, whole
-from parakeet_cpp.audio import Audio, Recording
+from parakeet_cpp import _native
+from parakeet_cpp.audio import Audio
 from parakeet_cpp.audio.samples import Floats
-from parakeet_cpp.errors import OptionError, ParakeetError, blaming
-from parakeet_cpp.hotwords import Hotwords
-from parakeet_cpp.options import Options, OptionsDict
-from parakeet_cpp.results import Passage, Segment
-from parakeet_cpp.segments import segments_of
-from parakeet_cpp.sources import DEFAULT_MODEL, DEFAULT_QUANT, checked_quant, is_gguf, locate
-from parakeet_cpp.stream import Stream
-from parakeet_cpp.transcript import Transcript, collect
+from parakeet_cpp.base.arguments import check_flag, check_type, whole
+from parakeet_cpp.errors import OptionError, ParakeetError, error_context, warn
+from parakeet_cpp.models import cache
+from parakeet_cpp.models.sources import DEFAULT_MODEL, DEFAULT_QUANT, checked_quant, is_gguf, locate
+from parakeet_cpp.session import runner
+from parakeet_cpp.session.hotwords import Hotwords
+from parakeet_cpp.session.options import Options, OptionsDict
+from parakeet_cpp.session.stream import Stream
+from parakeet_cpp.transcript.records import Result, Segment
+from parakeet_cpp.transcript.transcript import Transcript, collect, segments_of
 
 
 def device_in_force(device: str) -> str:
@@ -66,8 +68,10 @@ class Model:
             self.path = found
         else:
             self.path = cache.converted(found, quant or DEFAULT_QUANT, _convert)
-        with blaming(self.path):
+        with error_context(self.path):
             self._engine = _native.Engine(os.fsencode(self.path), device_in_force(device), threads or 0)
+        if self._engine.warning:
+            warn(RuntimeWarning(self._engine.warning))
         if quant and quant != self.quant:
             raise OptionError(
                 f"{self.path} holds {self.quant}, not {quant}; `parakeet-cpp quantize` makes another type"
@@ -91,7 +95,7 @@ class Model:
 
     @property
     def threads(self) -> int:
-        """How many threads one call uses."""
+        """How many threads the calls share."""
         return self._engine.threads
 
     @property
@@ -111,8 +115,8 @@ class Model:
         `transcript` attribute holds what was finished.
         """
         settings = Options.from_keywords("Model.transcribe", sample_rate, options)
-        with closing(self._passages(audio, settings)) as passages:
-            return collect(passages)
+        with closing(self._results(audio, settings)) as results:
+            return collect(results)
 
     def iter_segments(
         self, audio: Audio, sample_rate: int = 16000, **options: Unpack[OptionsDict]
@@ -170,8 +174,10 @@ class Model:
         decoder: str | None = None,
     ) -> Stream:
         """Open a live stream. `chunk_ms` is the audio of one step: less is sooner, and more is cheaper."""
-        options = Options(sample_rate, language=language, hotwords=hotwords, decoder=decoder)
-        return Stream(self._engine, options.stream(self._engine, chunk_ms), sample_rate)
+        options = Options(
+            sample_rate, language=language, hotwords=hotwords, decoder=decoder, stream=True, chunk_ms=chunk_ms
+        )
+        return Stream(options.session(self._engine), sample_rate)
 
     def align(  # noqa: PLR0913
         self,
@@ -182,10 +188,10 @@ class Model:
         channel: int | None = None,
         language: str | None = None,
         decoder: str | None = None,
-        progress: pipeline.Progress | None = None,
+        progress: runner.Progress | None = None,
     ) -> Transcript:
         """Time the words of a known text, as they are spelt there. Words that do not fit have low confidence."""
-        from parakeet_cpp.alignment import align, words_to_align
+        from parakeet_cpp.transcript.alignment import align, words_to_align
 
         words = words_to_align(text)
         heard = self.transcribe(
@@ -203,28 +209,31 @@ class Model:
     ) -> Floats:
         """Return the encoder's output for the whole audio in a single pass, as float32 `[frames, d_model]`."""
         options = Options(sample_rate, channel, attention_context=attention_context)
-        transcriber = options.transcriber(self._engine)
-        recording = Recording(audio, options.sample_rate, options.channel)
-        with blaming(recording.name), pipeline.worker_for(transcriber) as worker:
-            samples = recording.read_whole(transcriber.sample_rate)
-            return worker.submit(transcriber.embed, samples).result()
+        session, job = options.session(self._engine, _native.Mode.EMBEDDING), options.job(audio)
+        try:
+            deque(runner.push(session, job), maxlen=0)
+            if job.error:
+                raise job.error
+            with error_context(job.recording.name):
+                return session.poll_embedding()
+        finally:
+            session.cancel()
 
     def _segments(self, audio: Audio, options: Options) -> Generator[Segment]:
-        with closing(self._passages(audio, options)) as passages:
-            yield from segments_of(passages)
+        with closing(self._results(audio, options)) as results:
+            yield from segments_of(results)
 
     def _transcripts(
         self, items: Iterable[Audio], options: Options, *, return_exceptions: bool
     ) -> Generator[Transcript | ParakeetError]:
-        with closing(pipeline.run(options.transcriber(self._engine), map(options.job, items))) as results:
-            for job, passages in results:
+        with closing(runner.run(options.session(self._engine), map(options.job, items))) as recordings:
+            for job, results in recordings:
                 try:
-                    yield collect(passages)
+                    yield collect(results)
                 except ParakeetError as error:
                     if not return_exceptions or error is not job.error:
                         raise
                     yield error
 
-    def _passages(self, audio: Audio, options: Options) -> Generator[Passage]:
-        with closing(pipeline.run(options.transcriber(self._engine), [options.job(audio)])) as results:
-            yield from next(results)[1]
+    def _results(self, audio: Audio, options: Options) -> Generator[Result]:
+        return runner.run_one(options.session(self._engine), options.job(audio))

@@ -11,7 +11,8 @@
 
 #include "base/errors.h"
 #include "capi/documents.h"
-#include "capi/recogniser.h"
+#include "capi/transcribe.h"
+#include "transcript/writer.h"
 
 extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most_size);
 
@@ -32,24 +33,26 @@ std::vector<size_t> value_places(std::string_view file) {
   return places;
 }
 
-void use(Engine& engine, size_t choice) {
-  const int rate = engine.model().front_end.sample_rate();
+void use(const std::shared_ptr<Engine>& engine, size_t choice) {
+  const int rate = engine->sample_rate();
   std::vector<float> samples(rate / 2 + choice % 512);
   for (size_t at = 0; at < samples.size(); ++at) {
     const auto time = static_cast<float>(at) / static_cast<float>(rate);
     samples[at] = 0.3F * std::sin(3000 * time) * std::pow(std::sin(15 * time), 4.0F);
   }
-  const Clip clip{samples.data(), static_cast<int64_t>(samples.size())};
-  Request request = make_request(engine, 0, choice % 3 == 0 ? "en" : nullptr);
-  if (choice % 5 == 0) request.decoder = decoders_of(engine.model()).back();
-  if (choice % 2 == 0) {
-    const std::unique_ptr<Stream> stream = Stream::open(engine, request, {});
-    update_json(engine.model(), "", stream->accept(clip));
-    update_json(engine.model(), "", stream->finish());
-  } else {
-    request.beam_size = choice % 4 == 1 ? 1 : 3;
-    transcript_json(engine.model(), recognise(engine, request, {pcm_recording(engine, clip, rate)}).front());
-  }
+  SessionOptions options = make_options(*engine, 0, choice % 3 == 0 ? "en" : nullptr);
+  if (choice % 5 == 0) options.decoding.decoder = decoders_of(engine->model()).back();
+  options.mode = choice % 2 == 0 ? Mode::kLive : Mode::kWindows;
+  options.decoding.beam_size = choice % 4 == 3 ? 3 : 1;
+  options.use_worker = false;
+  Session session(engine, options);
+  const Result whole =
+      transcribe_whole(session, {pcm_recording(samples.data(), static_cast<int>(samples.size()), rate)}).front();
+  update_json(engine->model(), whole.text, whole);
+  transcript_json(engine->model(), whole);
+  Writer writer("srt");
+  writer.add(whole.text, whole.words, whole.done);
+  writer.finish();
 }
 
 }  // namespace
@@ -92,8 +95,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view file(reinterpret_cast<const char*>(data), size);
   std::ofstream(path, std::ios::binary) << file;
   try {
-    Engine engine(path.string(), "cpu", 1);
-    use(engine, std::hash<std::string_view>()(file));
+    use(std::make_shared<Engine>(path.string(), "cpu", 1), std::hash<std::string_view>()(file));
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is right.
   }
   std::filesystem::remove(path);

@@ -3,7 +3,6 @@
 #include <sstream>
 
 #include "base/errors.h"
-#include "capi/resampler.h"
 #include "capi/wav_reader.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -13,17 +12,19 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   try {
     WavReader reader(file);
     do {
-      // Making the filters would take nearly all the time.
-      const int64_t rate = size % 32 == 0 ? reader.rate() : kRate;
-      Resampler resampler(rate, kRate);
+      AudioConverter converter(select_kernels(), kRate);
       int64_t read = 0;
       int64_t produced = 0;
-      for (Clip block = reader.read();; block = reader.read()) {
-        read += block.count;
-        produced += resampler.convert(block).count;
-        if (block.count == 0) break;
+      int64_t rate = kRate;
+      for (AudioBlock block = reader.read(); block.frames > 0; block = reader.read()) {
+        if (size % 32 != 0) block.rate = kRate;  // Making the filters would take nearly all the time.
+        converter.check(block);
+        rate = block.rate;
+        read += block.frames;
+        produced += converter.convert(block).count;
       }
-      const bool keeps_duration = produced == (read * kRate + rate - 1) / rate;
+      produced += converter.finish().count;
+      const bool keeps_duration = produced == (2 * read * kRate + rate) / (2 * rate);
       if (read > static_cast<int64_t>(size) || !keeps_duration) std::abort();
     } while (reader.next_part());
   } catch (const AudioError&) {  // NOLINT(bugprone-empty-catch): a refusal is right.

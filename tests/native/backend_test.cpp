@@ -11,7 +11,7 @@
 
 #include "base/errors.h"
 #include "pipeline/device_check.h"
-#include "pipeline/engine.h"
+#include "pipeline/recogniser.h"
 
 namespace parakeet {
 namespace {
@@ -106,13 +106,13 @@ Buffer bytes_of(const std::string& path, size_t missing = 0) {
   return bytes;
 }
 
-std::vector<Frames> encode(Engine& engine, int repeats) {
-  const std::vector<float> signal = probe_signal(engine.model().front_end.sample_rate());
+std::vector<Frames> encode(Recogniser& recogniser, int repeats) {
+  const std::vector<float> signal = probe_signal(recogniser.model().front_end.sample_rate());
   std::vector<float> samples;
   for (; repeats > 0; --repeats) samples.insert(samples.end(), signal.begin(), signal.end());
-  Call call(engine, nullptr);
-  return call.encode(call.features({{samples.data(), static_cast<int64_t>(samples.size())}}),
-                     Settings(engine.model(), {}), false);
+  Inference inference(recogniser, nullptr);
+  return inference.encode(inference.features({{samples.data(), static_cast<int64_t>(samples.size())}}),
+                          Settings(recogniser.model(), {}), false);
 }
 
 template <class Failure, class Work>
@@ -126,8 +126,8 @@ bool throws(const Work& work) {
 }
 
 // The longer clip makes the cache of positions grow, which reads their weights again.
-void check_weights_in_memory(Engine& mapped, const std::string& path) {
-  Engine in_memory(GgufFile(bytes_of(path)), mapped.backend());
+void check_weights_in_memory(Recogniser& mapped, const std::string& path) {
+  Recogniser in_memory(GgufFile(bytes_of(path)), mapped.backend());
   for (const int repeats : {1, 1, 4, 1}) {
     expect(relative_error(encode(in_memory, repeats), encode(mapped, repeats)) == 0, "memory equals a mapping");
   }
@@ -135,9 +135,9 @@ void check_weights_in_memory(Engine& mapped, const std::string& path) {
   expect(throws<ModelError>([] { GgufFile(Buffer{}); }), "no bytes are refused");
 }
 
-void check_networks_side_by_side(Engine& engine) {
-  Backend& backend = *engine.backend();
-  const std::vector<Frames> alone = encode(engine, 1);
+void check_networks_side_by_side(Recogniser& recogniser) {
+  Backend& backend = *recogniser.backend();
+  const std::vector<Frames> alone = encode(recogniser, 1);
   Buffer bytes = scorer_file(0);
   auto* const address = bytes.data<uint8_t>();
   const GgufFile file(std::move(bytes));
@@ -147,7 +147,7 @@ void check_networks_side_by_side(Engine& engine) {
     std::copy_n(next.data<uint8_t>(), next.size(), address);
     Scorer scorer(file, backend);
     auto beside = std::async(backend.threads() > 1 ? std::launch::async : std::launch::deferred,
-                             [&] { return encode(engine, 1); });
+                             [&] { return encode(recogniser, 1); });
     scorer.check();
     expect(relative_error(beside.get(), alone) == 0, "a recogniser is unchanged by its neighbour");
     scorer.check();
@@ -162,11 +162,11 @@ void check_networks_side_by_side(Engine& engine) {
 
 int main(int count, char** arguments) try {
   if (count != 4) return 2;
-  parakeet::Engine engine(arguments[1], arguments[2], std::stoi(arguments[3]));
-  parakeet::check_weights_in_memory(engine, arguments[1]);
-  parakeet::check_networks_side_by_side(engine);
+  parakeet::Recogniser recogniser(arguments[1], arguments[2], std::stoi(arguments[3]));
+  parakeet::check_weights_in_memory(recogniser, arguments[1]);
+  parakeet::check_networks_side_by_side(recogniser);
 #if __has_include(<sys/single_threaded.h>)
-  parakeet::expect(engine.threads() > 1 || __libc_single_threaded, "one thread starts no other");
+  parakeet::expect(recogniser.threads() > 1 || __libc_single_threaded, "one thread starts no other");
 #endif
   return 0;
 } catch (const std::exception& error) {

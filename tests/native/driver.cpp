@@ -5,49 +5,43 @@
 #include <future>
 #include <iostream>
 
-#include "pipeline/transcriber.h"
-#include "stream/stream.h"
+#include "session/session.h"
 
 namespace {
 
-std::string transcribe(parakeet::Engine& engine, parakeet::Clip clip) {
-  parakeet::Transcriber transcriber(engine, {});
-  transcriber.feed(clip);
-  transcriber.end_recording();
-  std::string text;
-  while (transcriber.has_work()) {
-    parakeet::Batch batch = transcriber.take_batch();
-    for (const parakeet::Passage& passage : transcriber.run(batch)) {
-      text += (text.empty() || passage.text.empty() ? "" : " ") + passage.text;
-    }
-  }
-  return text;
-}
+using namespace parakeet;
 
-std::string play(parakeet::Engine& engine, parakeet::Clip clip, const std::string& hotword) {
-  parakeet::Request request;
-  request.hotwords =
-      std::make_shared<parakeet::Hotwords>(std::vector<parakeet::Phrase>{{hotword}}, engine.model().characters);
-  const auto stream = parakeet::Stream::open(engine, request, {});
-  parakeet::Words words = stream->accept(clip).words;
-  for (parakeet::Word& word : stream->finish().words) words.push_back(std::move(word));
-  return joined_text(words);
+Result run(const std::shared_ptr<Engine>& engine, const AudioBlock& audio, const SessionOptions& options) {
+  Session session(engine, options);
+  session.push(audio);
+  session.finish();
+  Result whole = session.poll(Wait::kForAll).value();
+  while (std::optional<Result> result = session.poll(Wait::kForAll)) whole.extend(std::move(*result));
+  return whole;
 }
 
 }  // namespace
 
 int main(int count, char** arguments) try {
   if (count != 4 && count != 5) return 2;
-  parakeet::Engine engine(arguments[1], "cpu", 3);
-  const parakeet::MappedFile samples(arguments[2]);
-  const parakeet::Clip clip{reinterpret_cast<const float*>(samples.data()), static_cast<int64_t>(samples.size() / 4)};
-  // At the same time, so that the calls share the model and its caches.
-  auto text = std::async(std::launch::async,
-                         [&] { return count == 5 ? play(engine, clip, arguments[4]) : transcribe(engine, clip); });
-  const parakeet::Frames frames = parakeet::Transcriber(engine, {}).embed(clip);
+  const auto engine = std::make_shared<Engine>(arguments[1], "cpu", 3);
+  const MappedFile samples(arguments[2]);
+  const AudioBlock audio{reinterpret_cast<const float*>(samples.data()), static_cast<int64_t>(samples.size() / 4), 1,
+                         engine->sample_rate()};
+  SessionOptions for_text;
+  if (count == 5) {
+    for_text.mode = Mode::kLive;
+    for_text.decoding.hotwords =
+        std::make_shared<Hotwords>(std::vector<Phrase>{{arguments[4]}}, engine->model().characters);
+  }
+  SessionOptions for_embedding;
+  for_embedding.mode = Mode::kEmbedding;
+  // At the same time, so that the sessions share the model and its caches.
+  auto text = std::async(std::launch::async, [&] { return run(engine, audio, for_text).text; });
+  const Frames frames = std::move(*run(engine, audio, for_embedding).embedding);
   std::ofstream(arguments[3], std::ios::binary)
       .write(reinterpret_cast<const char*>(frames.row(0)), static_cast<std::streamsize>(frames.size() * sizeof(float)));
-  std::cout << engine.kernels().name << '\n' << text.get() << '\n';
+  std::cout << engine->kernels().name << '\n' << text.get() << '\n';
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

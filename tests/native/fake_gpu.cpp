@@ -10,7 +10,7 @@
 #include <tuple>
 #include <utility>
 
-#include "pipeline/engine.h"
+#include "pipeline/recogniser.h"
 
 namespace parakeet {
 namespace {
@@ -18,7 +18,7 @@ namespace {
 std::string_view scenario;
 std::atomic<int> live_buffers{0};
 std::atomic<bool> torn_down{false};
-std::unique_ptr<Engine> global_engine;  // Destroyed after the driver.
+std::unique_ptr<Recogniser> global_recogniser;  // Destroyed after the driver.
 
 ggml_backend_reg registry;
 ggml_backend_device gpu;
@@ -113,25 +113,26 @@ void register_gpu() {
   buffer_type.iface.alloc_buffer = allocate;
   registry.iface.get_name = [](ggml_backend_reg_t) { return "MTL"; };
   registry.iface.get_device = [](ggml_backend_reg_t, size_t) { return &gpu; };
-  // A real driver starts within the engine's first look for devices, and not before.
+  // A real driver starts within the recogniser's first look for devices, and not before.
   registry.iface.get_device_count = [](ggml_backend_reg_t) { return size_t{0}; };
   ggml_backend_register(&registry);
   registry.iface.get_device_count = count_devices;
 }
 
-void encode(Engine& engine, int seconds) {
-  const std::vector<float> samples(seconds * engine.model().front_end.sample_rate());
-  Call call(engine, nullptr);
-  call.encode(call.features({{samples.data(), static_cast<int64_t>(samples.size())}}), Settings(engine.model(), {}));
+void encode(Recogniser& recogniser, int seconds) {
+  const std::vector<float> samples(seconds * recogniser.model().front_end.sample_rate());
+  Inference inference(recogniser, nullptr);
+  inference.encode(inference.features({{samples.data(), static_cast<int64_t>(samples.size())}}),
+                   Settings(recogniser.model(), {}));
 }
 
-void keep_busy(Engine* engine) {
+void keep_busy(Recogniser* recogniser) {
   std::promise<void> started;
   std::future<void> running = started.get_future();
-  std::thread([engine, started = std::move(started)]() mutable {
+  std::thread([recogniser, started = std::move(started)]() mutable {
     started.set_value();
     try {
-      while (true) encode(*engine, 1);
+      while (true) encode(*recogniser, 1);
     } catch (const std::exception&) {
       return;
     }
@@ -140,10 +141,10 @@ void keep_busy(Engine* engine) {
 }
 
 // A second model on the device must take its own buffers, and give them all back.
-void load_another(const Engine& engine, const std::string& path) {
+void load_another(const Recogniser& recogniser, const std::string& path) {
   const int before = live_buffers;
   {
-    const Engine other(GgufFile(path), engine.backend());
+    const Recogniser other(GgufFile(path), recogniser.backend());
     GGML_ASSERT(live_buffers == 2 * before - 1);  // They share the graph's.
   }
   GGML_ASSERT(live_buffers == before);
@@ -151,14 +152,14 @@ void load_another(const Engine& engine, const std::string& path) {
 
 void run(const std::string& path, const std::string& device) {
   register_gpu();
-  auto engine = std::make_unique<Engine>(path, device, 1);
-  std::cout << engine->device_name() << '\n' << engine->warning() << '\n';
-  if (engine->device_name() == "cpu") GGML_ASSERT(live_buffers == 0);
-  if (scenario == "shared") load_another(*engine, path);
-  encode(*engine, scenario == "long" ? 45 : 1);
-  if (scenario == "global") global_engine = std::move(engine);
-  if (scenario == "busy") keep_busy(engine.release());
-  if (scenario == "leaked") std::ignore = engine.release();
+  auto recogniser = std::make_unique<Recogniser>(path, device, 1);
+  std::cout << recogniser->device_name() << '\n' << recogniser->warning() << '\n';
+  if (recogniser->device_name() == "cpu") GGML_ASSERT(live_buffers == 0);
+  if (scenario == "shared") load_another(*recogniser, path);
+  encode(*recogniser, scenario == "long" ? 45 : 1);
+  if (scenario == "global") global_recogniser = std::move(recogniser);
+  if (scenario == "busy") keep_busy(recogniser.release());
+  if (scenario == "leaked") std::ignore = recogniser.release();
 }
 
 }  // namespace

@@ -13,13 +13,13 @@ from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
+from parakeet_cpp.cli.outputs import Output
+from parakeet_cpp.sources import DEFAULT_MODEL, QUANTS
 
 from media import wav
 from parakeet_cpp import Model, __version__
 from parakeet_cpp.cli import commands
-from parakeet_cpp.cli.outputs import Output
 from parakeet_cpp.convert import convert
-from parakeet_cpp.sources import DEFAULT_MODEL, QUANTS
 from tiny import RATE, Tiny, babble
 from tones import WORDS, save_listener, say
 

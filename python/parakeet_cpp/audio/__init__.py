@@ -1,4 +1,4 @@
-"""Any audio that a caller has, as blocks of mono samples at the model's rate."""
+"""Any audio that a caller has, as blocks of samples."""
 
 from parakeet_cpp.audio.recording import Audio, Recording
 

@@ -10,19 +10,20 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import BinaryIO
 
+from parakeet_cpp import _native
 from parakeet_cpp.audio import containers
 from parakeet_cpp.audio.links import Link, links
 from parakeet_cpp.audio.reader import Reader
-from parakeet_cpp.audio.samples import BLOCK_SECONDS, CUT_OFF, DAMAGED, Block, Findings, checked_rate
+from parakeet_cpp.audio.samples import BLOCK_SECONDS, CUT_OFF, DAMAGED, AudioInfo, Block
+from parakeet_cpp.base.files import spool_folder
 from parakeet_cpp.errors import AudioError
-from parakeet_cpp.files import spool_folder
 
 _LIBSNDFILE_MAGIC = {b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"NIST", b"fLaC", b"OggS", b".snd", b"caff"}
 _TAG_BYTES = 4096  # Taggers append this much to a file without telling its header.
 _UNKNOWN_FRAMES = 1 << 62
 
 
-def decode(file: BinaryIO, findings: Findings) -> Iterator[Block]:
+def decode(file: BinaryIO, info: AudioInfo) -> Iterator[Block]:
     """Yield all the audio of an encoded file. Its name plays no part."""
     reader = Reader(file)
     head = reader.head(8)
@@ -34,10 +35,10 @@ def decode(file: BinaryIO, findings: Findings) -> Iterator[Block]:
             copy.write(head)
             shutil.copyfileobj(file, copy)
             copy.seek(0)
-            yield from decode(copy, findings)
+            yield from decode(copy, info)
         return
-    findings.is_pipe = not reader.seekable()
-    with closing(_chain(reader, findings)) as blocks:
+    info.is_pipe = not reader.seekable()
+    with closing(_chain(reader, info)) as blocks:
         while True:
             with reader.guarded():
                 block = next(blocks, None)
@@ -46,11 +47,11 @@ def decode(file: BinaryIO, findings: Findings) -> Iterator[Block]:
             yield block
 
 
-def _chain(reader: Reader, findings: Findings) -> Generator[Block]:
+def _chain(reader: Reader, info: AudioInfo) -> Generator[Block]:
     read: list[Link] = []
     failed: list[tuple[Link, AudioError]] = []
     for link in links(reader):
-        own = findings if link.is_whole_file else Findings()
+        own = info if link.is_whole_file else AudioInfo()
         try:
             yield from _stream(reader, own)
         except AudioError as error:
@@ -59,20 +60,20 @@ def _chain(reader: Reader, findings: Findings) -> Generator[Block]:
                 reader.skip_to_end()
         else:
             read.append(link)
-        findings.damage = own.damage or findings.damage
+        info.damage = own.damage or info.damage
     if not read:
         raise failed[-1][1]
     if failed:
         lost, total = sum(link.size for link, _ in failed), sum(link.size for link in read)
-        findings.damage = (
+        info.damage = (
             f"the file joins several recordings, and {lost:,} of its {lost + total:,} bytes were not read"
             f" ({failed[0][1]}); transcribing the rest"
         )
     elif any(link.is_cut_off for link in read):
-        findings.damage = findings.damage or CUT_OFF
+        info.damage = info.damage or CUT_OFF
 
 
-def _stream(reader: Reader, findings: Findings) -> Iterator[Block]:
+def _stream(reader: Reader, info: AudioInfo) -> Iterator[Block]:
     stated = containers.stated_size(reader) or 0
     size_field = containers.unfinished_samples(reader, _TAG_BYTES)
     done: float | None = 0.0
@@ -80,14 +81,14 @@ def _stream(reader: Reader, findings: Findings) -> Iterator[Block]:
         reader.patch(4, b"\x7f\xff\xff\xfe")
         reader.patch(size_field, b"\x7f\xf0\x00\x00")
     if reader.seekable() and reader.head(4) in _LIBSNDFILE_MAGIC and not size_field:
-        done = yield from _libsndfile(reader, findings)
+        done = yield from _libsndfile(reader, info)
     if done is not None:
-        yield from _ffmpeg(reader, findings, done, to_the_end=bool(size_field))
+        yield from _ffmpeg(reader, info, done, to_the_end=bool(size_field))
     if reader.skip_to_end() + containers.MISCOUNTED_BYTES < stated < _UNKNOWN_FRAMES:
-        findings.damage = CUT_OFF
+        info.damage = CUT_OFF
 
 
-def _libsndfile(reader: Reader, findings: Findings) -> Generator[Block, None, float | None]:
+def _libsndfile(reader: Reader, info: AudioInfo) -> Generator[Block, None, float | None]:
     """Return None after a whole file, or else how many seconds were read."""
     import soundfile
 
@@ -97,24 +98,24 @@ def _libsndfile(reader: Reader, findings: Findings) -> Generator[Block, None, fl
     try:
         # It owns the descriptor, because libsndfile 1.2.0 closes even a borrowed one when the open fails.
         with soundfile.SoundFile(reader if descriptor is None else descriptor, closefd=True) as file:
-            rate = checked_rate(file.samplerate)
-            findings.duration = file.frames / rate if file.frames < _UNKNOWN_FRAMES else None
+            rate = _native.checked_rate(file.samplerate)
+            info.duration = file.frames / rate if file.frames < _UNKNOWN_FRAMES else None
             while len(samples := file.read(BLOCK_SECONDS * rate, "float32", always_2d=True)):
                 done += len(samples)
                 yield Block(samples, rate)
             if done == file.frames > 0:
                 return None
     except soundfile.SoundFileError:
-        if done and findings.duration:
-            findings.damage = DAMAGED
+        if done and info.duration:
+            info.damage = DAMAGED
     return done / rate
 
 
-def _ffmpeg(reader: Reader, findings: Findings, skip: float, *, to_the_end: bool) -> Iterator[Block]:
+def _ffmpeg(reader: Reader, info: AudioInfo, skip: float, *, to_the_end: bool) -> Iterator[Block]:
     from parakeet_cpp.audio import ffmpeg
 
     reader.seek(0)
-    for block in ffmpeg.decode(reader, findings, to_the_end=to_the_end):
+    for block in ffmpeg.decode(reader, info, to_the_end=to_the_end):
         skipped = min(len(block.samples), round(skip * block.rate))
         skip = max(0.0, skip - skipped / block.rate)
         if skipped < len(block.samples):

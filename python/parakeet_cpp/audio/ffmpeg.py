@@ -9,9 +9,10 @@ import av
 import numpy as np
 from av.container import InputContainer
 
+from parakeet_cpp import _native
 from parakeet_cpp.audio import mp3
 from parakeet_cpp.audio.reader import Reader
-from parakeet_cpp.audio.samples import BLOCK_SECONDS, CUT_OFF, DAMAGED, Block, Findings, checked_rate
+from parakeet_cpp.audio.samples import BLOCK_SECONDS, CUT_OFF, DAMAGED, AudioInfo, Block
 from parakeet_cpp.errors import AudioError
 
 # Only containers that hold their own data. Playlists and scripts would open other files and URLs.
@@ -41,20 +42,20 @@ def _open(reader: Reader, *, to_the_end: bool) -> InputContainer:
     return container
 
 
-def decode(reader: Reader, findings: Findings, *, to_the_end: bool) -> Iterator[Block]:
+def decode(reader: Reader, info: AudioInfo, *, to_the_end: bool) -> Iterator[Block]:
     """Yield the sound. `to_the_end` disregards a WAV header's length."""
     mp3_frames = mp3.stated_frames(mp3.first_frame(reader))
     with _open(reader, to_the_end=to_the_end) as container:
         streams = _chosen_streams(container)
         stated = None if to_the_end else _stated_duration(container, streams[0])
         if reader.seekable() and not to_the_end:
-            findings.duration = stated or (container.duration or 0) / av.time_base or None
+            info.duration = stated or (container.duration or 0) / av.time_base or None
         tracks = []
-        for stream, packets in zip(streams, tee(_packets(container, streams, findings), len(streams)), strict=True):
+        for stream, packets in zip(streams, tee(_packets(container, streams, info), len(streams)), strict=True):
             if container.format.name == "mp3":
-                frames = _mp3_frames(stream, packets, findings, mp3_frames)
+                frames = _mp3_frames(stream, packets, info, mp3_frames)
             else:
-                frames = _frames(stream, packets, findings)
+                frames = _frames(stream, packets, info)
             if container.format.name not in _HAVE_NO_CLOCK:
                 frames = _with_gaps_filled(frames, (container.start_time or 0) / av.time_base)
             tracks.append(_blocks(frames))
@@ -65,10 +66,10 @@ def decode(reader: Reader, findings: Findings, *, to_the_end: bool) -> Iterator[
                 yield block
         except (av.FFmpegError, ValueError) as error:
             raise AudioError(f"decoding failed after {done:.0f} s: {error}") from error
-        if not done and findings.damage:
+        if not done and info.damage:
             raise AudioError("the audio is damaged: none of it can be decoded")
         if stated and done < stated - _DURATION_TOLERANCE:
-            findings.damage = findings.damage or CUT_OFF
+            info.damage = info.damage or CUT_OFF
 
 
 def _chosen_streams(container: InputContainer) -> list[av.AudioStream]:
@@ -105,23 +106,23 @@ def _stated_duration(container: InputContainer, stream: av.AudioStream) -> float
     return container.duration / av.time_base if container.duration and len(container.streams) == 1 else None
 
 
-def _packets(container: InputContainer, streams: list[av.AudioStream], findings: Findings) -> Iterator[av.Packet[Any]]:
+def _packets(container: InputContainer, streams: list[av.AudioStream], info: AudioInfo) -> Iterator[av.Packet[Any]]:
     try:
         yield from container.demux(tuple(streams))
     except av.FFmpegError:
-        findings.damage = DAMAGED
+        info.damage = DAMAGED
 
 
-def _frames(stream: av.AudioStream, packets: Iterable[av.Packet[Any]], findings: Findings) -> Iterator[av.AudioFrame]:
+def _frames(stream: av.AudioStream, packets: Iterable[av.Packet[Any]], info: AudioInfo) -> Iterator[av.AudioFrame]:
     for packet in packets:
         try:
             yield from stream.decode(packet) if packet.stream is stream else []
         except av.FFmpegError:
-            findings.damage = DAMAGED
+            info.damage = DAMAGED
 
 
 def _mp3_frames(
-    stream: av.AudioStream, packets: Iterator[av.Packet[Any]], findings: Findings, frames_due: int
+    stream: av.AudioStream, packets: Iterator[av.Packet[Any]], info: AudioInfo, frames_due: int
 ) -> Iterator[av.AudioFrame]:
     """Count the frames of each joined file, and pass over the tags between them, in which FFmpeg finds false frames."""
     position, tags_end = 0, None
@@ -134,11 +135,11 @@ def _mp3_frames(
         position += len(data)
         if data and position <= (tags_end or 0):
             continue
-        yield from _frames(stream, [packet], Findings() if is_near_tags else findings)
+        yield from _frames(stream, [packet], AudioInfo() if is_near_tags else info)
         frames_due -= 1
         if (stated := mp3.stated_frames(data)) or not data:  # Another file starts, or the last one ends.
             if frames_due > _MISCOUNTED_FRAMES:
-                findings.damage = findings.damage or CUT_OFF
+                info.damage = info.damage or CUT_OFF
             frames_due = stated
 
 
@@ -158,7 +159,7 @@ def _with_gaps_filled(frames: Iterator[av.AudioFrame], clock: float) -> Iterator
 def _blocks(frames: Iterator[av.AudioFrame]) -> Iterator[Block]:
     """Join the codec's short frames, because each block costs several calls into NumPy."""
     for (rate, _, _), run in groupby(frames, lambda frame: (frame.rate, frame.format.name, frame.layout.name)):
-        block_samples = BLOCK_SECONDS * checked_rate(rate)
+        block_samples = BLOCK_SECONDS * _native.checked_rate(rate)
         # One converter for the run: each keeps its last frame until the garbage collector comes.
         fifo, converter = av.AudioFifo(), av.AudioResampler("flt")
         for frame in run:

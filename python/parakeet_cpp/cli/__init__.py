@@ -10,8 +10,9 @@ from typing import NoReturn
 import click
 
 from parakeet_cpp import __version__
+from parakeet_cpp.base.console import complain
 from parakeet_cpp.cli import align, bench, evaluate, listen, models, serve, transcribe
-from parakeet_cpp.cli.common import INTERRUPTED, complain
+from parakeet_cpp.cli.common import INTERRUPTED
 from parakeet_cpp.errors import ParakeetError
 
 
@@ -59,8 +60,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     try:
         commands.main(arguments, "parakeet-cpp")
     except OSError as error:
-        culprit = error.filename or (_drop_unwritable_output() and "stdout")
-        complain("error", f"{culprit}: {error.strerror}" if culprit else error)
+        subject = error.filename or (_drop_unwritable_output() and "stdout")
+        complain("error", f"{subject}: {error.strerror}" if subject else error)
         sys.exit(1)
     finally:
         _drop_unwritable_output()

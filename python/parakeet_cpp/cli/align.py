@@ -9,10 +9,10 @@ from typing import Any
 import click
 
 from parakeet_cpp import Transcript
-from parakeet_cpp.cli.common import channel_option, complain, decoder_option, language_option, model_options, take_model
-from parakeet_cpp.errors import TextError, blaming
-from parakeet_cpp.progress import progress_bar
-from parakeet_cpp.textfiles import read_lines
+from parakeet_cpp.base.console import complain, progress_bar
+from parakeet_cpp.base.textfiles import read_lines
+from parakeet_cpp.cli.common import channel_option, decoder_option, language_option, model_options, take_model
+from parakeet_cpp.errors import TextError, error_context
 
 _POOR_FIT = 0.5
 
@@ -54,7 +54,7 @@ def align(*, audio: str, textfile: str, kind: str, **flags: Any) -> None:
     model = take_model(flags)
     with progress_bar("aligning") as bar:
         result = model.align(sys.stdin.buffer if audio == "-" else audio, text, progress=bar.update, **flags)
-    with blaming("stdout"):
+    with error_context("stdout"):
         click.echo(_RENDERERS[kind](result), nl=False)
     if (fit := fmean(word.confidence for word in result.words)) < _POOR_FIT:
         complain("warning", f"{textfile} fits {audio} poorly: the mean confidence is {fit:.2f}")

@@ -11,13 +11,15 @@ from typing import Any
 import click
 import numpy as np
 
-from parakeet_cpp import Model, pipeline
+from parakeet_cpp import Model
 from parakeet_cpp.audio import Recording
 from parakeet_cpp.audio.samples import Floats
-from parakeet_cpp.cli.common import complain, model_options
-from parakeet_cpp.errors import blaming
-from parakeet_cpp.options import Options
-from parakeet_cpp.transcript import collect
+from parakeet_cpp.base.console import complain
+from parakeet_cpp.cli.common import model_options
+from parakeet_cpp.errors import error_context
+from parakeet_cpp.session import runner
+from parakeet_cpp.session.options import Options
+from parakeet_cpp.transcript.transcript import collect
 
 _LONG_SECONDS = 120
 _SHORT_SECONDS = 2
@@ -30,10 +32,10 @@ def measure(model: Model, calls: Sequence[Sequence[Floats]]) -> tuple[float, Cou
     stages: Counter[str] = Counter()
     start = time.perf_counter()
     for clips in calls:
-        transcriber = options.transcriber(model.engine)
-        for _, passages in pipeline.run(transcriber, map(options.job, clips)):
-            collect(passages)
-        stages.update(transcriber.stage_seconds())
+        session = options.session(model.engine)
+        for _, results in runner.run(session, map(options.job, clips)):
+            collect(results)
+        stages.update(session.stage_seconds())
     seconds = sum(len(clip) for clips in calls for clip in clips) / options.sample_rate
     return seconds / (time.perf_counter() - start), stages
 
@@ -48,7 +50,7 @@ def bench(*, audio: str | None, runs: int, as_json: bool, **flags: Any) -> None:
     model = Model(**flags)
     rate = model.engine.sample_rate
     recording = Recording(audio or resources.files("parakeet_cpp").joinpath("example.ogg").read_bytes(), rate, None)
-    with blaming(recording.name):
+    with error_context(recording.name):
         clip = recording.read_whole(rate)
     works = {
         f"the recording ({len(clip) / rate:.0f} s)": [clip],

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from parakeet_cpp import Model, _native
-from parakeet_cpp.hotwords import parse_hotwords, read_hotwords
-from parakeet_cpp.sources import DEFAULT_MODEL, QUANTS
+from parakeet_cpp.models.sources import DEFAULT_MODEL, QUANTS
+from parakeet_cpp.session.hotwords import parse_hotwords, read_hotwords
 
 INTERRUPTED = 130
 SOURCE_HELP = "A short name, a hub id, a .gguf, a .nemo or a transformers folder."
@@ -23,12 +23,6 @@ decoder_option = click.option(
     help="The head of a model that has two.",
 )
 language_option = click.option("--language", help="A code, a locale or a name.  [default: the model chooses]")
-
-
-def complain(kind: str, message: object) -> None:
-    """Print one line on stderr. Names of files may hold anything, so control characters are spelt out."""
-    text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in str(message))
-    click.echo(f"{kind}: {text}", err=True)
 
 
 def engine_options[Command: Callable[..., None]](command: Command) -> Command:
@@ -73,7 +67,7 @@ def _wording_options(command: Callable[..., None]) -> Callable[..., None]:
 def search_options(command: Callable[..., None]) -> Callable[..., None]:
     """Add the flags for `language`, `hotwords`, `decoder` and `beam_size`."""
     sizes = click.IntRange(1, _native.WIDEST_BEAM)
-    return _wording_options(click.option("--beam-size", type=sizes, default=1, help="Readings to keep.")(command))
+    return _wording_options(click.option("--beam-size", type=sizes, default=1, help="Hypotheses to keep.")(command))
 
 
 def stream_options(command: Callable[..., None]) -> Callable[..., None]:

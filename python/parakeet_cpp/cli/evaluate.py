@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from parakeet_cpp import Model
-from parakeet_cpp.cli.common import SOURCE_HELP, channel_option, complain, engine_options, search_options
-from parakeet_cpp.options import Options
-from parakeet_cpp.progress import progress_bar
-from parakeet_cpp.sources import DEFAULT_MODEL
+from parakeet_cpp.base.console import complain, progress_bar
+from parakeet_cpp.cli.common import SOURCE_HELP, channel_option, engine_options, search_options
+from parakeet_cpp.models.sources import DEFAULT_MODEL
+from parakeet_cpp.session.options import Options
 
 if TYPE_CHECKING:
     from parakeet_cpp.evaluation.report import Report

@@ -13,12 +13,13 @@ from typing import Any
 import click
 from numpy.typing import NDArray
 
-from parakeet_cpp import Update
+from parakeet_cpp import Update, _native
 from parakeet_cpp.audio.pcm import ENCODINGS, PcmDecoder
 from parakeet_cpp.audio.samples import MOST_CHANNELS
-from parakeet_cpp.cli.common import complain, model_options, stream_options, take_model
-from parakeet_cpp.errors import AudioError, blaming
-from parakeet_cpp.extras import require
+from parakeet_cpp.base.console import complain
+from parakeet_cpp.base.extras import require
+from parakeet_cpp.cli.common import model_options, stream_options, take_model
+from parakeet_cpp.errors import AudioError, error_context
 
 _MOST_BYTES = 1 << 16
 _FILE_STARTS = (b"RIFF", b"RF64", b"FORM", b"fLaC", b"OggS", b"ID3", b"\x1aE\xdf\xa3")  # The last is WebM.
@@ -48,11 +49,11 @@ def listen(*, pipe: str | None, microphone: str | None, kind: str, **flags: Any)
     model = take_model(flags)
     stream = model.stream(rate, **flags)
     display = _Json() if kind == "json" else _Lines()
-    with closing(blocks), blaming("stdout"), closing(display):
+    with closing(blocks), error_context("stdout"), closing(display):
         try:
             with suppress(KeyboardInterrupt):  # The usual way to stop.
                 for block in blocks:
-                    with blaming("audio"):
+                    with error_context("audio"):
                         update = stream.accept(block)
                     display.show(update)
         finally:
@@ -65,7 +66,7 @@ def _stdin_has_audio() -> bool:
 
 
 def _piped(decoder: PcmDecoder) -> Generator[NDArray[Any]]:
-    with blaming("stdin"):
+    with error_context("stdin"):
         for number, data in enumerate(iter(lambda: os.read(sys.stdin.fileno(), _MOST_BYTES), b"")):
             if not number and (data.startswith(_FILE_STARTS) or data[4:8] == b"ftyp"):
                 complain(
@@ -106,7 +107,7 @@ def _microphone(name: str | None) -> tuple[int, Generator[NDArray[Any]]]:
                         complain("warning", "this machine cannot keep up; try a larger --chunk-ms or a smaller model")
                         has_warned = True
         except (sounddevice.PortAudioError, queue.Empty) as error:
-            with blaming("the microphone"):
+            with error_context("the microphone"):
                 raise AudioError(str(error) or "it sends nothing") from error
 
     return rate, blocks()
@@ -131,7 +132,7 @@ class _Lines:
     """A line for each utterance. A terminal also shows the pending text, dimmed, on the row below."""
 
     def __init__(self) -> None:
-        self._column = 0
+        self._column, self._last = 0, ""
         self._is_terminal = sys.stdout.isatty()
 
     def show(self, update: Update) -> None:
@@ -145,7 +146,8 @@ class _Lines:
                 self.close()
             if self._is_terminal and self._column + 1 + len(word.text) > width:
                 self.close()
-            self._column += sys.stdout.write(" " * bool(self._column) + word.text)
+            self._column += sys.stdout.write(_native.separator(self._last, word.text) + word.text)
+            self._last = word.text
         if ends:
             self.close()
         if self._is_terminal and update.pending:
@@ -155,4 +157,4 @@ class _Lines:
     def close(self) -> None:
         if self._column:
             print(flush=True)  # noqa: T201
-        self._column = 0
+        self._column, self._last = 0, ""

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
-from parakeet_cpp import Model, __version__, _native, cache
-from parakeet_cpp.catalogue import CATALOGUE
+from parakeet_cpp import Model, __version__, _native
 from parakeet_cpp.cli.common import QUANT, megabytes
 from parakeet_cpp.errors import ModelError
-from parakeet_cpp.sources import DEFAULT_QUANT, QUANTS, is_gguf, locate
+from parakeet_cpp.models import cache
+from parakeet_cpp.models.catalogue import CATALOGUE
+from parakeet_cpp.models.sources import DEFAULT_QUANT, QUANTS, is_gguf, locate
 
 _OUTPUT = click.Path(path_type=Path, dir_okay=False)
 

@@ -10,11 +10,12 @@ from typing import Any
 
 import click
 
-from parakeet_cpp.catalogue import repository_named
-from parakeet_cpp.cli.common import complain, model_options, search_options, take_model
+from parakeet_cpp.base.console import complain
+from parakeet_cpp.base.extras import require
+from parakeet_cpp.cli.common import model_options, search_options, take_model
 from parakeet_cpp.errors import AudioWarning, HotwordWarning, OptionError
-from parakeet_cpp.extras import require
-from parakeet_cpp.options import Options
+from parakeet_cpp.models.catalogue import repository_named
+from parakeet_cpp.session.options import Options
 
 _PORT = click.IntRange(0, 65535)
 _AMOUNT = click.FloatRange(0, min_open=True)

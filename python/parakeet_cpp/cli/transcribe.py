@@ -3,21 +3,23 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, redirect_stdout
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
 import click
 
-from parakeet_cpp.cli.common import chunk_option, complain, model_options, search_options, take_model
-from parakeet_cpp.cli.inputs import Input, find_inputs
-from parakeet_cpp.cli.jobs import Job, Recipe, plan
-from parakeet_cpp.cli.outputs import OutputFolder, holding
-from parakeet_cpp.cli.rendering import RENDERERS, Renderer, json_row
-from parakeet_cpp.errors import OptionError, ParakeetError, StorageError, blaming
-from parakeet_cpp.options import Options
-from parakeet_cpp.progress import progress_bar
-from parakeet_cpp.results import Passage
+from parakeet_cpp.base.console import complain, progress_bar
+from parakeet_cpp.cli.common import chunk_option, model_options, search_options, take_model
+from parakeet_cpp.errors import OptionError, ParakeetError, StorageError, error_context
+from parakeet_cpp.jobs.inputs import Input, find_inputs
+from parakeet_cpp.jobs.outputs import OutputFolder, holding
+from parakeet_cpp.jobs.planning import Job, plan
+from parakeet_cpp.session import runner
+from parakeet_cpp.session.options import Options
+from parakeet_cpp.transcript.records import Result
+from parakeet_cpp.transcript.rendering import RENDERERS, Renderer, json_row
 
 
 @click.command()
@@ -44,7 +46,7 @@ from parakeet_cpp.results import Passage
     help="One channel, counted from 0, instead of their mix. Repeat it for a transcript of each.",
 )
 @search_options
-@click.option("--stream", "is_live", is_flag=True, help="Play each input through a live stream.")
+@click.option("--stream", is_flag=True, help="Play each input through a live stream.")
 @chunk_option
 @click.option(
     "--single-pass", is_flag=True, help="NeMo's computation and nothing else. It can skip speech in long audio."
@@ -73,7 +75,6 @@ def transcribe(  # noqa: PLR0913
     if len(channels) > 1 and "-" in arguments:
         raise OptionError("stdin can be read only once, so it takes one --channel")
     _check_combinations(flags, folder, overwrite=overwrite)
-    is_live, chunk_ms = flags.pop("is_live"), flags.pop("chunk_ms")
     if not inputs:
         sys.exit(1)
     # On a terminal the text itself shows the progress, and a bar would tear it.
@@ -81,30 +82,34 @@ def transcribe(  # noqa: PLR0913
     with ExitStack() as stack:
         stdout, cluster = sys.stdout, None
         if address is not None:
-            from parakeet_cpp.cli.cluster import connect
+            from parakeet_cpp.cluster.connection import connect
 
             stack.enter_context(redirect_stdout(sys.stderr))  # Ray prints its notices to stdout.
             cluster = stack.enter_context(connect(address, flags["quant"], flags["device"], flags["threads"]))
             flags["device"] = "cpu"  # This machine need not have the workers' GPU.
         model = take_model(flags)
-        recipe = Recipe(Options(**flags), is_live, chunk_ms)
-        variants = [recipe.for_channel(channel) for channel in dict.fromkeys(channels)] or [recipe]
+        options = Options(**flags)
+        variants = [replace(options, channel=channel) for channel in dict.fromkeys(channels)] or [options]
         outputs = None
         if folder:
             stack.enter_context(holding(folder))
             outputs = OutputFolder(folder, _files_read(inputs), overwrite=overwrite)
         jobs = plan(model, variants, inputs, outputs, kind)
         names_rows = kind == "json" and not folder and _may_be_several(arguments, variants)
-        results = cluster.run(model, recipe, jobs) if cluster else recipe.run(model, map(Job.resume, jobs))
-        with progress_bar("files", wanted=wanted) as bar, closing(results):
-            for number, (job, passages) in enumerate(results, 1):
+        recordings = (
+            cluster.run(model, options, jobs)
+            if cluster
+            else runner.run(options.session(model.engine), map(Job.resume, jobs))
+        )
+        with progress_bar("files", wanted=wanted) as bar, closing(recordings):
+            for number, (job, results) in enumerate(recordings, 1):
                 if cluster:
                     bar.update(number - 1, len(jobs))
                 else:
                     bar.restart(f"{number}/{len(jobs)} {Path(job.recording.name).name}")
                     job.progress = bar.update
                 try:
-                    _deliver(job, passages, _named_row(job) if names_rows else RENDERERS[kind], stdout)
+                    _deliver(job, results, _named_row(job) if names_rows else RENDERERS[kind], stdout)
                 except ParakeetError as error:
                     if error is not job.error and not (job.output and isinstance(error, StorageError)):
                         raise
@@ -133,41 +138,41 @@ def _files_read(inputs: list[Input]) -> list[Path]:
     return [source.path for source in inputs if source.path] + list(filter(Path.exists, lists))
 
 
-def _may_be_several(arguments: tuple[str, ...], variants: list[Recipe]) -> bool:
+def _may_be_several(arguments: tuple[str, ...], variants: list[Options]) -> bool:
     """Go by the command, so that a row's keys do not depend on what a folder holds or on which inputs fail."""
     return len(arguments) > 1 or len(variants) > 1 or (arguments[0] != "-" and Path(arguments[0]).is_dir())
 
 
 def _named_row(job: Job) -> Renderer:
-    channel = {} if job.channel is None else {"channel": job.channel}
+    channel = {} if job.recording.channel is None else {"channel": job.recording.channel}
     return partial(json_row, file=str(job.source.path or "-"), **channel)
 
 
 def _check_combinations(flags: dict[str, Any], folder: Path | None, *, overwrite: bool) -> None:
     if overwrite and not folder:
         raise click.UsageError("--overwrite needs -o")
-    if flags["chunk_ms"] is not None and not flags["is_live"]:
+    if flags["chunk_ms"] is not None and not flags["stream"]:
         raise click.UsageError("--chunk-ms needs --stream")
-    if flags["is_live"] and (flags["single_pass"] or flags["beam_size"] > 1 or flags["attention_context"]):
+    if flags["stream"] and (flags["single_pass"] or flags["beam_size"] > 1 or flags["attention_context"]):
         raise click.UsageError("--stream cannot be combined with --single-pass, --beam-size or --attention-context")
 
 
-def _deliver(job: Job, passages: Iterator[Passage], render: Renderer, stdout: TextIO) -> None:
+def _deliver(job: Job, results: Iterator[Result], render: Renderer, stdout: TextIO) -> None:
     if job.output:
-        job.output.write(passages, render)
+        job.output.write(results, render)
         return
-    first = next(passages)
+    first = next(results)
     stops: list[BaseException] = []
 
-    def until_stopped() -> Iterator[Passage]:
+    def until_stopped() -> Iterator[Result]:
         """End quietly, so that what is finished still comes out as a whole document."""
         try:
             yield first
-            yield from passages
+            yield from results
         except (KeyboardInterrupt, ParakeetError) as stop:
             stops.append(stop)
 
-    with blaming("stdout"):
+    with error_context("stdout"):
         for piece in render(until_stopped()):
             stdout.write(piece)
             stdout.flush()

@@ -11,8 +11,8 @@ from parakeet_cpp.convert.nemo import open_nemo
 from parakeet_cpp.convert.partials import remove_abandoned
 from parakeet_cpp.convert.transformers import open_transformers
 from parakeet_cpp.convert.writer import write_gguf
-from parakeet_cpp.errors import blaming
-from parakeet_cpp.sources import DEFAULT_QUANT, checked_quant, is_gguf, locate
+from parakeet_cpp.errors import error_context
+from parakeet_cpp.models.sources import DEFAULT_QUANT, checked_quant, is_gguf, locate
 
 __all__ = ["convert"]
 
@@ -25,7 +25,7 @@ def convert(source: str | os.PathLike[str], output: str | os.PathLike[str], quan
     quant = checked_quant(quant or DEFAULT_QUANT)
     found = locate(source)
     output = Path(output)
-    with blaming(output):
+    with error_context(output):
         output.parent.mkdir(parents=True, exist_ok=True)
         if output.is_dir():
             raise IsADirectoryError("it is a folder")
@@ -33,7 +33,7 @@ def convert(source: str | os.PathLike[str], output: str | os.PathLike[str], quan
         if output.exists() and not (is_gguf(output) or (output.is_file() and not output.stat().st_size)):
             raise FileExistsError("it exists and is not a GGUF file, so it is not replaced")
     remove_abandoned(output.parent)
-    with blaming(found), _opened(found, output.absolute().parent) as checkpoint:
+    with error_context(found), _opened(found, output.absolute().parent) as checkpoint:
         write_gguf(checkpoint, output, quant)
     return output
 

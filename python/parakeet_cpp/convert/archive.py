@@ -15,7 +15,7 @@ from typing import IO, Any
 
 import yaml
 
-from parakeet_cpp.errors import ModelError, blaming
+from parakeet_cpp.errors import ModelError, error_context
 
 _MOST_MEMBERS = 10_000
 _MOST_EXPANSION = 100  # Weights hardly compress.
@@ -38,7 +38,7 @@ def open_members(path: Path, scratch: Path, files: ExitStack) -> Callable[[str],
     file = files.enter_context(_BoundedReader(io.FileIO(path)))
     if file.peek(2).startswith(b"\x1f\x8b"):
         # Tensors are not read in the archive's order, and gzip can only start over.
-        with blaming(scratch):
+        with error_context(scratch):
             copy = files.enter_context(tempfile.TemporaryFile(buffering=0, dir=scratch))  # noqa: SIM115
         _unpack(file, copy, scratch)
         file = files.enter_context(_BoundedReader(io.FileIO(copy.fileno(), closefd=False)))
@@ -77,7 +77,7 @@ def _unpack(packed: IO[bytes], copy: IO[bytes], scratch: Path) -> None:
         while block := unpacked.read(_BLOCK_BYTES):
             if unpacked.tell() > most:
                 raise ModelError(f"the archive unpacks to more than {_MOST_EXPANSION} times its size")
-            with blaming(scratch):
+            with error_context(scratch):
                 while block:
                     block = block[copy.write(block) :]
 

@@ -8,10 +8,10 @@ from filelock import FileLock
 from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError
 from huggingface_hub.file_download import repo_folder_name
 
-from parakeet_cpp import cache
+from parakeet_cpp.base.files import replacing
 from parakeet_cpp.convert.transformers import check_model_type
 from parakeet_cpp.errors import MissingFileError, ModelError, ParakeetError, StorageError
-from parakeet_cpp.files import replacing
+from parakeet_cpp.models import cache
 
 # In the order of downloading. Not every repository has a processor config.
 _TRANSFORMERS_FILES = ("config.json", "*processor_config.json", "tokenizer.json", "model*.safetensors")

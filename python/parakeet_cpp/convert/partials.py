@@ -9,8 +9,8 @@ from typing import NoReturn
 
 from filelock import FileLock
 
-from parakeet_cpp.errors import blaming
-from parakeet_cpp.files import replacing
+from parakeet_cpp.base.files import replacing
+from parakeet_cpp.errors import error_context
 
 # Narrower than PARTIAL_PATTERN, because the folder is the user's.
 _OUR_PARTIALS = f".*.{'[0-9a-f]' * 12}.partial"
@@ -24,7 +24,7 @@ def replacing_model(path: Path) -> Iterator[Path]:
     with ExitStack() as guards, replacing(path) as partial:
         guards.enter_context(_removing_on_termination(partial))
         guards.callback(_remove, partial)
-        with blaming(path):
+        with error_context(path):
             guards.enter_context(FileLock(_lock_of(partial)))
             partial.touch()
         yield partial

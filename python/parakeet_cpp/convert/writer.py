@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,12 +14,12 @@ from gguf import GGMLQuantizationType, GGUFValueType, GGUFWriter
 from numpy.typing import NDArray
 
 from parakeet_cpp import _native
+from parakeet_cpp.base.console import progress_bar
 from parakeet_cpp.convert.checkpoint import Checkpoint, Setting, Tensor, parsing
 from parakeet_cpp.convert.conditioning import conditioned
 from parakeet_cpp.convert.gguf_source import SHAPE_PREFIX
 from parakeet_cpp.convert.partials import replacing_model
-from parakeet_cpp.errors import ModelError, blaming
-from parakeet_cpp.progress import progress_bar
+from parakeet_cpp.errors import ModelError, error_context
 
 _ALIGNMENT = 64  # A cache line, and the widest vector.
 _MOST_THREADS = 4
@@ -58,19 +58,19 @@ def write_gguf(checkpoint: Checkpoint, path: Path, quant: str) -> None:
         with parsing("the checkpoint"):
             _describe(writer, checkpoint.settings | {"parakeet.format_version": _native.FORMAT_VERSION}, entries)
         # Only now does the library pack the settings, and find those that do not fit their type.
-        with parsing("the checkpoint"), blaming(path):
+        with parsing("the checkpoint"), error_context(path):
             writer.write_header_to_file()
             writer.write_kv_data_to_file()
             writer.write_ti_data_to_file()
         (file,) = writer.fout or []
         with progress_bar(f"Converting to {quant}") as bar:
             for done, encoded in enumerate(_encoded(entries), 1):
-                with blaming(path):
+                with error_context(path):
                     # Not write_tensor_data, whose errors do not say that the disk is full.
                     file.write(bytes(-file.tell() % _ALIGNMENT))
                     file.write(encoded.data)
                 bar.update(done, len(entries))
-        with blaming(path):
+        with error_context(path):
             file.write(bytes(-file.tell() % _ALIGNMENT))
             writer.close()
         _native.Engine(os.fsencode(partial), "cpu", 1)
@@ -82,7 +82,7 @@ def _writing(partial: Path, path: Path) -> Iterator[GGUFWriter]:
     try:
         yield writer
     finally:
-        with blaming(path):  # On a full disk, closing fails too.
+        with error_context(path):  # On a full disk, closing fails too.
             writer.close()
 
 
@@ -125,10 +125,14 @@ def _describe(writer: GGUFWriter, settings: dict[str, Setting], entries: list[En
 
 
 def _encoded(entries: list[Entry]) -> Iterator[NDArray[np.uint8]]:
-    threads = min(_MOST_THREADS, _native.usable_processors())
-    with ThreadPoolExecutor(threads) as workers:
+    threads, done = min(_MOST_THREADS, _native.usable_processors()), 0
+    # A pool refuses work once the main thread has ended, which may happen in mid-conversion. This thread does the rest.
+    with suppress(RuntimeError), ThreadPoolExecutor(threads) as workers:
         # This thread reads, since an archive's tensors share one file.
-        yield from workers.map(_encode, entries, map(_read, entries), buffersize=threads)
+        for encoded in workers.map(_encode, entries, map(_read, entries), buffersize=threads):
+            yield encoded
+            done += 1
+    yield from map(_encode, entries[done:], map(_read, entries[done:]), strict=True)
 
 
 def _read(entry: Entry) -> NDArray[Any]:

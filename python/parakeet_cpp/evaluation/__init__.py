@@ -1,5 +1,5 @@
 """Scores models against reference texts. Needs the `eval` extra."""
 
-from parakeet_cpp.extras import require
+from parakeet_cpp.base.extras import require
 
 require("eval", "jiwer", "whisper_normalizer")

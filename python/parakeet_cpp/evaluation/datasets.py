@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from parakeet_cpp.errors import TextError, blaming
-from parakeet_cpp.textfiles import read_lines
+from parakeet_cpp.base.textfiles import read_lines
+from parakeet_cpp.errors import TextError, error_context
 
 _SUFFIXES = ("", ".wav", ".flac", ".mp3", ".ogg", ".opus", ".m4a")
 _MOST_COLUMNS = 3
@@ -32,9 +32,9 @@ class Utterance:
 def read_dataset(source: str | os.PathLike[str]) -> list[Utterance]:
     """Read a NeMo manifest, a file of `name|text` lines, or a LibriSpeech folder."""
     path = Path(source)
-    with blaming(path):
+    with error_context(path):
         if path.is_dir():
-            lists = sorted(path.rglob("[!.]*.trans.txt"))  # macOS leaves a hidden twin of each file.
+            lists = sorted(filter(Path.is_file, path.rglob("[!.]*.trans.txt")))  # macOS leaves hidden twins.
             if not lists:
                 raise TextError("no LibriSpeech *.trans.txt file is in this folder; for a manifest, name the file")
             utterances = [_librispeech_line(file.parent, line) for file in lists for _, line in read_lines(file)]
@@ -50,7 +50,7 @@ def _read_list(path: Path) -> list[Utterance]:
     parse = _manifest_line if lines and lines[0][1].startswith("{") else _piped_line
     utterances = []
     for number, line in lines:
-        with blaming(f"{path}: line {number}"):
+        with error_context(f"{path}: line {number}"):
             utterances.append(parse(path.parent, line))
     return utterances
 

@@ -5,10 +5,11 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain, groupby, zip_longest
 from pathlib import Path
+from typing import override
 
 from parakeet_cpp.audio import Recording
-from parakeet_cpp.audio.samples import Floats
-from parakeet_cpp.errors import AudioError, ParakeetError, blaming
+from parakeet_cpp.audio.samples import Block, Floats
+from parakeet_cpp.errors import AudioError, ParakeetError, error_context
 from parakeet_cpp.evaluation.datasets import Utterance
 
 _NEVER = sys.maxsize
@@ -18,12 +19,12 @@ def excerpts(utterances: Iterable[Utterance], rate: int, channel: int | None) ->
     """Yield a recording for each utterance. They must be in the order of path and offset, and be read in turn."""
     for path, group in groupby(utterances, lambda utterance: utterance.path):
         with closing(Recording(path, rate, channel).read(rate)) as blocks:
-            reel, parts = _Reel(path, blocks), list(group)
+            file, parts = _DecodedFile(path, blocks), list(group)
             for utterance, following in zip_longest(parts, parts[1:]):
-                yield _Excerpt(reel, utterance, following)
+                yield _Excerpt(file, utterance, following, rate)
 
 
-class _Reel:
+class _DecodedFile:
     """A file's blocks, each with the number of its first sample."""
 
     def __init__(self, path: Path, blocks: Iterator[Floats]) -> None:
@@ -43,7 +44,7 @@ class _Reel:
         if self._error:
             raise self._error
         try:
-            with blaming(self._path):
+            with error_context(self._path):
                 for block in self._blocks:
                     start, self.length = self.length, self.length + len(block)
                     if self.length > keep_from:
@@ -55,17 +56,18 @@ class _Reel:
 
 
 class _Excerpt(Recording):
-    def __init__(self, reel: _Reel, utterance: Utterance, following: Utterance | None) -> None:
-        super().__init__(utterance.path, 0, None)
-        self._reel, self._utterance, self._following = reel, utterance, following
+    def __init__(self, file: _DecodedFile, utterance: Utterance, following: Utterance | None, rate: int) -> None:
+        super().__init__(utterance.path, rate, None)
+        self._file, self._utterance, self._following = file, utterance, following
 
-    def read(self, rate: int) -> Generator[Floats]:
-        offset, duration = self._utterance.offset, self._utterance.duration
+    @override
+    def blocks(self) -> Generator[Block]:
+        offset, duration, rate = self._utterance.offset, self._utterance.duration, self._sample_rate
         first = round(offset * rate)
         end = _NEVER if duration is None else first + round(duration * rate)
-        for start, block in self._reel.blocks(round(self._following.offset * rate) if self._following else _NEVER):
-            yield block[max(first - start, 0) : end - start]
+        for start, block in self._file.blocks(round(self._following.offset * rate) if self._following else _NEVER):
+            yield Block(block[max(first - start, 0) : end - start, None], rate)
             if start + len(block) >= end:
                 return
-        if first and first >= self._reel.length:
-            raise AudioError(f"the offset is {offset} s, but the audio ends at {self._reel.length / rate:.2f} s")
+        if first and first >= self._file.length:
+            raise AudioError(f"the offset is {offset} s, but the audio ends at {self._file.length / rate:.2f} s")

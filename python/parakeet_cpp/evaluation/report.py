@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from parakeet_cpp import Model, pipeline
+from parakeet_cpp import Model
 from parakeet_cpp.errors import ParakeetError
 from parakeet_cpp.evaluation.datasets import Utterance
 from parakeet_cpp.evaluation.excerpts import excerpts
 from parakeet_cpp.evaluation.scoring import Score, compare, normalise
-from parakeet_cpp.options import Options
-from parakeet_cpp.transcript import summarise
+from parakeet_cpp.session import runner
+from parakeet_cpp.session.options import Options
+from parakeet_cpp.transcript.transcript import summarise
 
 
 @dataclass(frozen=True)
@@ -47,20 +48,20 @@ class Report:
 
 
 def evaluate(
-    model: Model, utterances: Sequence[Utterance], options: Options, progress: pipeline.Progress | None = None
+    model: Model, utterances: Sequence[Utterance], options: Options, progress: runner.Progress | None = None
 ) -> Report:
     """Transcribe in batches, and score. The time covers reading and recognition. `progress` counts utterances."""
-    transcriber = options.transcriber(model.engine)
+    session = options.session(model.engine)
     model.embed(np.zeros(options.sample_rate, np.float32))  # Pages the weights in, which is part of loading.
     report = Report()
     texts = []
     start = time.perf_counter()
     utterances = sorted(utterances, key=lambda utterance: (utterance.path, utterance.offset))
-    recordings = excerpts(utterances, transcriber.sample_rate, options.channel)
-    with closing(recordings), closing(pipeline.run(transcriber, map(pipeline.Job, recordings))) as results:
-        for done, (utterance, (job, passages)) in enumerate(zip(utterances, results, strict=True), 1):
+    recordings = excerpts(utterances, model.engine.sample_rate, options.channel)
+    with closing(recordings), closing(runner.run(session, map(runner.Job, recordings))) as jobs:
+        for done, (utterance, (job, results)) in enumerate(zip(utterances, jobs, strict=True), 1):
             try:
-                result = summarise(passages)
+                result = summarise(results)
             except ParakeetError as error:
                 if error is not job.error:
                     raise

@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein
 from whisper_normalizer.basic import BasicTextNormalizer
 from whisper_normalizer.english import EnglishTextNormalizer
 
-from parakeet_cpp.textfiles import tidied
+from parakeet_cpp.base.textfiles import tidied
 
 # Whisper's normaliser knows only the straight one, so it would split a word processor's "don't" in two.
 _APOSTROPHES = str.maketrans("\N{RIGHT SINGLE QUOTATION MARK}\N{MODIFIER LETTER APOSTROPHE}", "''")

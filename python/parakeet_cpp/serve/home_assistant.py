@@ -17,15 +17,15 @@ from wyoming.ping import Ping, Pong
 
 from parakeet_cpp import __version__
 from parakeet_cpp.audio.samples import HIGHEST_RATE, LOWEST_RATE, MOST_CHANNELS
-from parakeet_cpp.results import Passage
 from parakeet_cpp.serve.limits import LARGEST_IN_MEMORY, LARGEST_MESSAGE, Meter
 from parakeet_cpp.serve.refusals import RefusalError, invalid, refusal_of
 from parakeet_cpp.serve.service import Service
+from parakeet_cpp.transcript.records import Result
 
 _LINGER_SECONDS = 2
 
 
-class _Wishes(BaseModel):
+class _TranscribeFields(BaseModel):
     language: str | None = None
     transcript_names: list[str] | None = None
     transcript_terms: list[str] | None = None
@@ -84,7 +84,7 @@ class Connection:
             await self._writer.wait_closed()
 
     async def _converse(self) -> None:
-        wishes = _Wishes()
+        fields = _TranscribeFields()
         while event := await self._next_request():
             self.request_count += 1
             self.is_busy = True
@@ -93,10 +93,10 @@ class Connection:
             elif Ping.is_type(event.type):
                 await self._write(Pong(Ping.from_event(event).text).event())
             elif Transcribe.is_type(event.type):
-                wishes = _Wishes.model_validate(event.data)
+                fields = _TranscribeFields.model_validate(event.data)
             elif AudioStart.is_type(event.type) or AudioChunk.is_type(event.type):
-                await self._write(await self._transcribe(event, wishes))
-                wishes = _Wishes()
+                await self._write(await self._transcribe(event, fields))
+                fields = _TranscribeFields()
             elif AudioStop.is_type(event.type):
                 await self._write(Transcript("").event())
 
@@ -110,9 +110,9 @@ class Connection:
                 return None
             raise
 
-    async def _transcribe(self, first: Event, wishes: _Wishes) -> Event:
-        phrases = [*(wishes.transcript_names or ()), *(wishes.transcript_terms or ())]
-        options = await self._service.options(wishes.language, phrases=phrases)
+    async def _transcribe(self, first: Event, fields: _TranscribeFields) -> Event:
+        phrases = [*(fields.transcript_names or ()), *(fields.transcript_terms or ())]
+        options = await self._service.options(fields.language, phrases=phrases)
         with (
             self._service.requests.take(),
             closing(self._service.spool.meter()) as meter,
@@ -138,8 +138,8 @@ class Connection:
                 with meter.waiting():
                     event = await self._read()
 
-    async def _check_presence(self, passage: Passage) -> None:
-        if not passage.ends_recording and (self._reader.at_eof() or self._writer.is_closing()):
+    async def _check_presence(self, result: Result) -> None:
+        if not result.ends_recording and (self._reader.at_eof() or self._writer.is_closing()):
             raise EOFError
 
     async def _read(self) -> Event:

@@ -10,7 +10,7 @@ from http import HTTPStatus
 import anyio
 from starlette.formparsers import MultiPartParser
 
-from parakeet_cpp.files import spool_folder
+from parakeet_cpp.base.files import spool_folder
 from parakeet_cpp.serve.refusals import RefusalError
 
 LARGEST_MESSAGE = 1 << 20
@@ -49,7 +49,7 @@ class Limits:
             raise RefusalError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, "audio_too_long", message, "file")
 
 
-class Places:
+class ConcurrencyLimit:
     """Admits so many at once, and refuses the rest without making them wait."""
 
     def __init__(self, count: int, name: str) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import astuple, replace
+from dataclasses import replace
 from functools import partial
 from http import HTTPStatus
 from typing import Any, Literal
@@ -15,12 +15,13 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from parakeet_cpp import AudioError, Stream, Update, Word
 from parakeet_cpp.audio.pcm import ENCODINGS, PcmDecoder
 from parakeet_cpp.audio.samples import HIGHEST_RATE, LOWEST_RATE, MOST_CHANNELS
-from parakeet_cpp.hotwords import spelling_warnings
-from parakeet_cpp.results import Passage
 from parakeet_cpp.serve import replies
 from parakeet_cpp.serve.refusals import RefusalError, invalid, refusal_of
 from parakeet_cpp.serve.service import Service
-from parakeet_cpp.transcript import collect
+from parakeet_cpp.session.hotwords import spelling_warnings
+from parakeet_cpp.transcript.records import Result
+from parakeet_cpp.transcript.text import joined
+from parakeet_cpp.transcript.transcript import collect
 
 _PROTOCOL = "parakeet"
 _CLOSE_CODES = {
@@ -47,7 +48,7 @@ async def converse(service: Service, socket: WebSocket) -> None:
         try:
             with service.streams.take():
                 query = _Query.model_validate({name: value for name, value in socket.query_params.items() if value})
-                last, code = await _Session(service, socket, query).run(), status.WS_1000_NORMAL_CLOSURE
+                last, code = await _Connection(service, socket, query).run(), status.WS_1000_NORMAL_CLOSURE
         except WebSocketDisconnect, TimeoutError:
             raise
         except Exception as error:  # noqa: BLE001
@@ -58,7 +59,7 @@ async def converse(service: Service, socket: WebSocket) -> None:
             await socket.close(code)
 
 
-class _Session:
+class _Connection:
     def __init__(self, service: Service, socket: WebSocket, query: _Query) -> None:
         if query.encoding not in ENCODINGS:
             raise invalid(f"encoding: it must be one of {', '.join(ENCODINGS)}", "encoding")
@@ -68,20 +69,20 @@ class _Session:
 
     async def run(self) -> dict[str, Any]:
         """Send updates until the client finishes, and return the last message."""
-        service, query, engine = self._service, self._query, self._service.model.engine
+        service, query = self._service, self._query
         options = await service.options(query.language, [query.hotwords])
-        native = await service.scheduler.aside(lambda: replace(options, beam_size=1).stream(engine, query.chunk_ms))
-        stream = Stream(engine, native, query.sample_rate)
+        session = await service.session(replace(options, beam_size=1, stream=True, chunk_ms=query.chunk_ms))
+        stream = Stream(session, query.sample_rate)
         try:
             await self._listen(stream)
         except RefusalError, AudioError:  # The words so far are not lost.
-            await self._tell(await service.step(stream.finish))
+            await self._tell(await service.in_thread(stream.finish))
             raise
-        await self._tell(await service.step(stream.finish))
-        warnings = spelling_warnings(native.unspellable)
+        await self._tell(await service.in_thread(stream.finish))
+        warnings = spelling_warnings(session.unspellable)
         if not query.include:
             return {"type": "done"} | ({"warnings": warnings} if warnings else {})
-        return {"type": "done", **await service.scheduler.aside(partial(self._summary, warnings))}
+        return {"type": "done", **await service.in_thread(partial(self._summary, warnings))}
 
     async def _listen(self, stream: Stream) -> None:
         """Read a message only when the last is dealt with, so that a fast client is held back."""
@@ -92,10 +93,10 @@ class _Session:
             frames += len(samples)
             if query.include:
                 self._service.limits.check_duration(frames / query.sample_rate)
-            # A second at a time, so that other streams get their turns.
+            # A second at a time, so that words go out as they come.
             for first in range(0, len(samples), query.sample_rate):
                 piece = samples[first : first + query.sample_rate]
-                await self._tell(await self._service.step(partial(stream.accept, piece)))
+                await self._tell(await self._service.in_thread(partial(stream.accept, piece)))
 
     async def _receive(self) -> bytes | None:
         with self._service.waiting():
@@ -118,6 +119,5 @@ class _Session:
         self._pending = update.pending
 
     def _summary(self, warnings: list[str]) -> dict[str, Any]:
-        text = " ".join(word.text for word in self._words if word.text)
-        passage = Passage(text, list(map(astuple, self._words)), [], 0, ends_recording=True)
-        return replies.summary(collect([passage]), warnings, ["subtitles"])
+        result = Result(text=joined(word.text for word in self._words), words=self._words)
+        return replies.summary(collect([result]), warnings, ["subtitles"])

@@ -11,12 +11,12 @@ from typing import Any, Literal
 from pydantic import BaseModel
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from parakeet_cpp import Token, Transcript, Word
+from parakeet_cpp import Token, Transcript, Word, _native
 
 _LEAST_CONFIDENCE = 1e-6
 
 
-class Wishes(BaseModel):
+class ReplyOptions(BaseModel):
     """The fields of a request that shape its reply."""
 
     response_format: Literal["json", "text", "srt", "vtt", "verbose_json"] = "json"
@@ -24,22 +24,22 @@ class Wishes(BaseModel):
     include: list[Literal["logprobs", "subtitles"]] = []
 
 
-def response(transcript: Transcript, warnings: list[str], wishes: Wishes) -> Response:
+def response(transcript: Transcript, warnings: list[str], fields: ReplyOptions) -> Response:
     """Return the whole answer to a request."""
-    kind, headers = wishes.response_format, {"Parakeet-Warnings": json.dumps(warnings)} if warnings else {}
+    kind, headers = fields.response_format, {"Parakeet-Warnings": json.dumps(warnings)} if warnings else {}
     if kind == "text":
         return PlainTextResponse(transcript.text + "\n", headers=headers)
     if kind == "srt":
         return PlainTextResponse(transcript.to_srt(), headers=headers)
     if kind == "vtt":
         return PlainTextResponse(transcript.to_vtt(), headers=headers, media_type="text/vtt")
-    body = summary(transcript, warnings, wishes.include)
+    body = summary(transcript, warnings, fields.include)
     body["usage"] = {"type": "duration", "seconds": math.ceil(transcript.duration)}
     if kind == "verbose_json":
         body |= {"task": "transcribe", "language": transcript.language or "unknown", "duration": transcript.duration}
-        if "segment" in wishes.timestamp_granularities:
+        if "segment" in fields.timestamp_granularities:
             body["segments"] = _segments(transcript)
-        if "word" in wishes.timestamp_granularities:
+        if "word" in fields.timestamp_granularities:
             body["words"] = timed(transcript.words)
     return JSONResponse(body, headers=headers)
 
@@ -71,11 +71,13 @@ def _logprob(token: Token) -> float:
 def _segments(transcript: Transcript) -> list[dict[str, Any]]:
     later_starts = [segment.start for segment in transcript.segments[1:]]
     groups: list[list[Token]] = [[] for _ in transcript.segments]
-    owner = 0
+    owner, last = 0, ""
     for token in transcript.tokens:
-        if token.text.startswith(" "):  # A full stop goes with its word, though the next segment may start at its time.
+        # A full stop goes with its word, though the next segment may start at its time.
+        if token.text.startswith(" ") or (token.text[:1].isalnum() and not _native.separator(last, token.text)):
             owner = bisect_right(later_starts, token.start)
         groups[owner].append(token)
+        last = token.text
     return [
         {
             "id": number,

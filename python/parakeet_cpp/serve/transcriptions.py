@@ -12,16 +12,17 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message, Receive, Scope, Send
 
-from parakeet_cpp.results import Passage
+from parakeet_cpp import _native
 from parakeet_cpp.serve import replies
 from parakeet_cpp.serve.refusals import invalid, refusal_of
 from parakeet_cpp.serve.service import MOST_HOTWORD_CHARACTERS, Service
+from parakeet_cpp.transcript.records import Result
 
 _MOST_FIELDS = 256
 _LISTS = {"hotwords", "include", "keywords", "languages", "timestamp_granularities"}
 
 
-class _Fields(replies.Wishes):
+class _Fields(replies.ReplyOptions):
     """Those that are not named here, such as `model`, `prompt` and `temperature`, have no effect."""
 
     stream: bool = False
@@ -83,23 +84,21 @@ class Transcriptions:
         spool = cast("SpooledTemporaryFile[bytes]", upload.file)
         if not fields.stream:
             result = await service.transcribe(spool, options)
-            response = await service.scheduler.aside(lambda: replies.response(*result, fields))
+            response = await service.in_thread(lambda: replies.response(*result, fields))
             await response(request.scope, request.receive, send)
             return
-        separator = ""
+        joiner = _native.TextJoiner()
 
-        async def tell(passage: Passage) -> None:
-            nonlocal separator
-            if not passage.text:
+        async def tell(result: Result) -> None:
+            if not result.text:
                 await events.keep_alive()
                 return
-            delta = {"delta": separator + passage.text, "words": replies.timed(passage.words())}
-            extra = {"logprobs": replies.logprobs(passage.tokens())} if "logprobs" in fields.include else {}
+            delta = {"delta": joiner.add(result.text), "words": replies.timed(result.words)}
+            extra = {"logprobs": replies.logprobs(result.tokens)} if "logprobs" in fields.include else {}
             await events.add({"type": "transcript.text.delta", **delta, **extra})
-            separator = " "
 
         result = await service.transcribe(spool, options, tell)
-        summary = await service.scheduler.aside(lambda: replies.summary(*result, fields.include))
+        summary = await service.in_thread(lambda: replies.summary(*result, fields.include))
         await events.end({"type": "transcript.text.done", **summary})
 
 

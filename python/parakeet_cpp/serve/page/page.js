@@ -46,14 +46,18 @@ function startsParagraph(word) {
   return pause > 3 || count >= 150 || (endsSentence && (count >= 50 || (count >= 15 && pause > 1)));
 }
 
-function addWords(arrivals, pendingText = "") {
+// `text` is that of the words, and tells where spaces go: some scripts have none.
+function addWords(arrivals, text = "", pendingText = "") {
+  let position = 0;
   for (const word of arrivals) {
+    const lead = text[position] === " " && word.text[0] !== " " ? " " : "";
+    position += lead.length + word.text.length;
     if (startsParagraph(word)) openParagraph();
     paragraph.dataset.time ??= clock(word.start);
     const element = Object.assign(document.createElement("span"), { className: "word", textContent: word.text });
-    paragraph.append(element, " ");
+    paragraph.append(lead, element);
     indexOf.set(element, words.length);
-    words.push({ ...word, element });
+    words.push({ ...word, lead, element });
   }
   if (!tabStop && words.length) moveTabStop(words[0].element);
   pending.textContent = pendingText;
@@ -282,7 +286,7 @@ function begin(name, file, status) {
 
 // A run that was cut short keeps its pending words, since nothing better will come.
 function textSoFar() {
-  return [...words.map((word) => word.text), pending.textContent].join(" ").trim();
+  return `${words.map((word) => word.lead + word.text).join("")} ${pending.textContent}`.trim();
 }
 
 function conclude(status, { text = textSoFar(), srt, vtt } = {}) {
@@ -330,7 +334,7 @@ async function upload(file, signal) {
   for await (const event of eventsOf(response)) {
     if (event.type === "error") throw new Error(event.error.message);
     if (event.type === "transcript.text.done") return event;
-    addWords((event.words ?? []).map(({ word, start, end }) => ({ text: word, start, end })));
+    addWords((event.words ?? []).map(({ word, start, end }) => ({ text: word, start, end })), event.delta);
     if (!words.length) continue;
     ui.clock.textContent = clock(words.at(-1).end);
     if (ui.player.duration < Infinity && ui.player.duration) ui.progress.value = words.at(-1).end / ui.player.duration;
@@ -411,7 +415,7 @@ function follow(socket, signal) {
       if (message.type === "done") resolve(message);
       if (message.type !== "update") return;
       const wasAtEnd = isInView(paragraph);
-      addWords(message.words, message.pending);
+      addWords(message.words, message.text, message.pending);
       if (wasAtEnd) paragraph.scrollIntoView({ block: "nearest" });
     };
   });

@@ -1,0 +1,1 @@
+"""What every other part may use: checks of arguments, files, text files and the console."""

@@ -1,0 +1,1 @@
+"""Jobs that write to a folder, and can be stopped and resumed."""

@@ -1,0 +1,1 @@
+"""Where models come from: names, paths and the cache."""

@@ -1,0 +1,1 @@
+"""The thin layer on the engine's session."""
