@@ -2,13 +2,14 @@ import csv
 import io
 import itertools
 import json
+from dataclasses import astuple
 
 import av
 import numpy as np
 import pytest
-from parakeet_cpp.subtitles import cues_of
 
-from parakeet_cpp.transcript.records import Result
+from cues import cues_of
+from parakeet_cpp.transcript.records import Result, Token, Word
 from parakeet_cpp.transcript.rendering import RENDERERS
 from parakeet_cpp.transcript.transcript import collect
 
@@ -18,9 +19,10 @@ def spoken(text, start=0.0):
     rows = []
     for word in text.split():
         if word != "_":
-            rows.append((word, start, start + 0.3, 1.0))
+            rows.append(Word(word, start, start + 0.3, 1.0))
         start += 1.5 if word == "_" else 0.3
-    return Result(" ".join(row[0] for row in rows), rows, [(*row, 7) for row in rows], start, ends_recording=True)
+    text, tokens = " ".join(row.text for row in rows), [Token(*astuple(row), 7) for row in rows]
+    return Result(text=text, words=rows, tokens=tokens, done=start, ends_recording=True)
 
 
 def test_segments_end_at_sentences_and_pauses_but_not_at_abbreviations():
@@ -72,7 +74,7 @@ def test_a_long_sentence_breaks_at_its_comma():
     text = (
         "When the committee finally met again on the Tuesday after the holidays, nobody could remember what was agreed."
     )
-    first, second = cues_of(collect([spoken(text)]).segments)
+    first, second = cues_of(collect([spoken(text)]).to_srt())
     assert first.lines == ["When the committee finally met again", "on the Tuesday after the holidays,"]
     assert second.lines == ["nobody could remember what was agreed."]
 
@@ -83,21 +85,21 @@ def test_cues_fit_never_overlap_and_lose_nothing(seed):
     for _ in range(400):
         text = "X" * random.choice([1, 3, 5, 9, 30, 100], p=[0.2, 0.3, 0.3, 0.16, 0.03, 0.01])
         rows.append(
-            (text + random.choice(["", ",", "?"], p=[0.85, 0.1, 0.05]), time, time + random.choice([0, 0.4]), 1)
+            Word(text + random.choice(["", ",", "?"], p=[0.85, 0.1, 0.05]), time, time + random.choice([0, 0.4]), 1)
         )
-        time = rows[-1][2] + random.choice([0, 0.5, 2], p=[0.8, 0.17, 0.03])
-    cues = list(cues_of(collect([Result("", rows, [], time, ends_recording=True)]).segments))
+        time = rows[-1].end + random.choice([0, 0.5, 2], p=[0.8, 0.17, 0.03])
+    cues = cues_of(collect([Result(words=rows, done=time, ends_recording=True)]).to_srt())
     assert all(
         1 <= len(cue.lines) <= 2 and max(map(len, cue.lines)) <= 42 and 0 < cue.end - cue.start <= 7000 for cue in cues
     )
     assert all(earlier.end <= later.start for earlier, later in itertools.pairwise(cues))
-    assert "".join(line for cue in cues for line in cue.lines).replace(" ", "") == "".join(row[0] for row in rows)
+    assert "".join(line for cue in cues for line in cue.lines).replace(" ", "") == "".join(row.text for row in rows)
 
 
-@pytest.mark.parametrize("passages", [[spoken("")], [spoken('Où? "Ici"'), spoken("", 1), spoken("et là.", 9)]])
-def test_the_commands_streamed_output_equals_the_transcripts(passages):
-    result = collect(passages)
-    assert {kind: "".join(render(passages)) for kind, render in RENDERERS.items()} == {
+@pytest.mark.parametrize("results", [[spoken("")], [spoken('Où? "Ici"'), spoken("", 1.0), spoken("et là.", 9.0)]])
+def test_the_commands_streamed_output_equals_the_transcripts(results):
+    result = collect(results)
+    assert {kind: "".join(render(results)) for kind, render in RENDERERS.items()} == {
         "txt": result.text + "\n",
         "json": json.dumps(result.to_dict(), ensure_ascii=False) + "\n",
         "srt": result.to_srt(),
