@@ -30,12 +30,14 @@ def on_time(result: Transcript, starts: list[float]) -> str:
 
 def cells(model: Model, clips: list[Clip], unrelated: list[str]) -> list[str]:
     """Align four texts with the joined clips, which are recognised only once."""
-    heard = model.transcribe(np.concatenate([clip.samples for clip in clips]))
-    words, starts = [word.text for word in heard.words], [word.start for word in heard.words]
+    recognised = model.transcribe(np.concatenate([clip.samples for clip in clips]))
+    words, starts = [word.text for word in recognised.words], [word.start for word in recognised.words]
     random = np.random.default_rng(0)
-    own = align(words, heard)
-    changed = align([str(random.choice(unrelated)) if random.random() < CHANGED_SHARE else w for w in words], heard)
-    reference = align([word for clip in clips for word in clip.text.split()], heard)
+    own = align(words, recognised)
+    changed = align(
+        [str(random.choice(unrelated)) if random.random() < CHANGED_SHARE else w for w in words], recognised
+    )
+    reference = align([word for clip in clips for word in clip.text.split()], recognised)
     edges = np.cumsum([0, *(len(clip.samples) / RATE for clip in clips)])
     homes = np.repeat(range(len(clips)), [len(clip.text.split()) for clip in clips])
     times = np.array([word.start for word in reference.words])
@@ -44,7 +46,7 @@ def cells(model: Model, clips: list[Clip], unrelated: list[str]) -> list[str]:
         f"{on_time(own, starts)}, {confidence(own)}",
         f"{on_time(changed, starts)}, {confidence(changed)}",
         f"{inside:.1%}, {confidence(reference)}",
-        confidence(align(unrelated[: len(words)], heard)),
+        confidence(align(unrelated[: len(words)], recognised)),
     ]
 
 

@@ -46,10 +46,10 @@ def distractors(clip: Clip, count: int) -> list[str]:
 
 def split_errors(clip: Clip, text: str, hints: set[str]) -> Counter[str]:
     """Count words and errors among the hints, and among the rest."""
-    said, heard = words_of(clip.text), words_of(text)
+    said, recognised = words_of(clip.text), words_of(text)
     counts = Counter("rare" if word in hints else "other" for word in said)
-    for chunk in jiwer.process_words(" ".join(said), " ".join(heard)).alignments[0]:
-        wrong = said[chunk.ref_start_idx : chunk.ref_end_idx] or heard[chunk.hyp_start_idx : chunk.hyp_end_idx]
+    for chunk in jiwer.process_words(" ".join(said), " ".join(recognised)).alignments[0]:
+        wrong = said[chunk.ref_start_idx : chunk.ref_end_idx] or recognised[chunk.hyp_start_idx : chunk.hyp_end_idx]
         counts.update("rare errors" if word in hints else "other errors" for word in wrong if chunk.type != "equal")
     return counts
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from corpus import Clip, Score, read_set, score
-from parakeet_cpp import Model, _native
+from parakeet_cpp import Model
 from parakeet_cpp.audio.samples import Floats
 from parakeet_cpp.session import runner
 from parakeet_cpp.session.options import Options
@@ -17,7 +17,14 @@ Take = tuple[list[Clip], list[Floats]]
 Method = Callable[[list[Floats]], str]
 
 NOISE_DECIBELS = -10
-RIVALS = ("repair=0", "soft_edges=0", "overlap=0", "longest=15,shortest=7.5", "longest=50,shortest=25", "attention=64")
+RIVALS = (
+    "retry.enabled=0",
+    "windows.pad_edges=0",
+    "windows.overlap_seconds=0",
+    "windows.longest_seconds=15,windows.shortest_seconds=7.5",
+    "windows.longest_seconds=50,windows.shortest_seconds=25",
+    "attention=64",
+)
 
 
 def takes(clips: list[Clip], count: int, *, shuffled: bool = False, noisy: bool = False) -> list[Take]:
@@ -66,20 +73,17 @@ def clip_by_clip(model: Model) -> Method:
 
 
 def method(model: Model, name: str) -> Method:
-    """Build a method from its name. Other names than the fixed ones are changes to the default's rules."""
+    """Build a method from its name. Other names than the fixed ones are changes to the default policy."""
     if name == "clips":
         return clip_by_clip(model)
     if name == "single-pass":
         return lambda pieces: model.transcribe(np.concatenate(pieces), single_pass=True, attention_context=128).text
     changes = dict(change.split("=") for change in name.split(",") if name != "default")
-    options = Options(attention_context=int(changes.pop("attention", 0)) or None)
-    rules = _native.WindowRules()
-    for rule, value in changes.items():
-        setattr(rules, rule, float(value))
+    attention_context = int(changes.pop("attention", 0)) or None
+    options = Options(attention_context=attention_context, policy={key: float(value) for key, value in changes.items()})
 
     def windows(pieces: list[Floats]) -> str:
-        results = runner.run(options.transcriber(model.engine, rules), [options.job(np.concatenate(pieces))])
-        return " ".join(collect(passages).text for _, passages in results)
+        return collect(runner.run_one(options.session(model.engine), options.job(np.concatenate(pieces)))).text
 
     return windows
 

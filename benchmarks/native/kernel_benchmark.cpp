@@ -17,15 +17,14 @@ constexpr int kInputs = 1024;
 constexpr int kOutputs = 4096;
 constexpr size_t kWeightBytes = size_t{256} << 20;  // Far more than any cache.
 
-// `work` returns its count of products.
+// `work` returns its count of multiply-adds.
 template <class Work>
 double billions_per_second(const Work& work) {
   std::vector<double> rates;
   for (int run = 0; run < 5; ++run) {
     const auto start = std::chrono::steady_clock::now();
-    const double products = work();
-    rates.push_back(products /
-                    std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count());
+    const double macs = work();
+    rates.push_back(macs / std::chrono::duration<double, std::nano>(std::chrono::steady_clock::now() - start).count());
   }
   std::sort(rates.begin(), rates.end());
   return rates[rates.size() / 2];
@@ -34,8 +33,7 @@ double billions_per_second(const Work& work) {
 double peak_of(const Kernels& kernels, WeightFormat format) {
   for (const Peak* peak = first_peak; peak; peak = peak->next) {
     if (std::strcmp(peak->name, kernels.name) != 0) continue;
-    return billions_per_second(input_format(format) == InputFormat::kFloat ? peak->float_products
-                                                                           : peak->int8_products);
+    return billions_per_second(input_format(format) == InputFormat::kFloat ? peak->float_macs : peak->int8_macs);
   }
   return 0;
 }

@@ -16,7 +16,7 @@ constexpr int kChains = sizeof(Floats) == 32 ? 12 : 10 + kTileVectors * 2;
 constexpr int kSteps = 1 << 22;
 
 template <class Vector, class Step>
-double repeat(int products_per_lane, const Step& step) {
+double repeat(int macs_per_lane, const Step& step) {
   Vector sums[kChains] = {};
   Vector operand{};
   for (int round = 0; round < kSteps; ++round) {
@@ -27,13 +27,13 @@ double repeat(int products_per_lane, const Step& step) {
       PARAKEET_OPAQUE(sum);
     }
   }
-  return 1.0 * kSteps * kChains * kLanes * products_per_lane;
+  return 1.0 * kSteps * kChains * kLanes * macs_per_lane;
 }
 
 #ifdef PARAKEET_ISA_AVX2
 
 // The shortest exact sequence that we know, as in kernels/overflow.h.
-double int8_products() {
+double int8_macs() {
   return repeat<Ints>(2 * kBundle, [](Ints sum, Ints operand) {
     auto bundle = Shorts(operand);
     PARAKEET_UNROLL
@@ -48,7 +48,7 @@ double int8_products() {
 
 #else
 
-[[maybe_unused]] double int8_products() {
+[[maybe_unused]] double int8_macs() {
   return repeat<Ints>(4, [](Ints sum, Ints operand) {
 #ifdef PARAKEET_ISA_NEONDOT
     return dot(sum, {dot_weights(operand), 0}, dot_weights(operand));
@@ -60,12 +60,12 @@ double int8_products() {
 
 #endif
 
-[[maybe_unused]] double float_products() {
+[[maybe_unused]] double float_macs() {
   return repeat<Floats>(1, [](Floats sum, Floats operand) { return fma(operand, operand, sum); });
 }
 
 #ifndef PARAKEET_ISA_PORTABLE  // It has no instruction for int8 to measure against.
-const Peak kPeak{PARAKEET_ISA_NAME, int8_products, float_products, std::exchange(first_peak, &kPeak)};
+const Peak kPeak{PARAKEET_ISA_NAME, int8_macs, float_macs, std::exchange(first_peak, &kPeak)};
 #endif
 
 }  // namespace

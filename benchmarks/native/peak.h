@@ -2,11 +2,11 @@
 
 namespace parakeet {
 
-// Loops that run an instruction set at its peak, and return how many products they made.
+// Loops that run an instruction set at its peak, and return how many multiply-adds (MACs) they made.
 struct Peak {
   const char* name;
-  double (*int8_products)();
-  double (*float_products)();
+  double (*int8_macs)();
+  double (*float_macs)();
   const Peak* next;
 };
 

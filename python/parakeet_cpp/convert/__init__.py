@@ -8,10 +8,10 @@ from pathlib import Path
 from parakeet_cpp.convert.checkpoint import Checkpoint
 from parakeet_cpp.convert.gguf_source import open_gguf
 from parakeet_cpp.convert.nemo import open_nemo
-from parakeet_cpp.convert.partials import remove_abandoned
 from parakeet_cpp.convert.transformers import open_transformers
 from parakeet_cpp.convert.writer import write_gguf
 from parakeet_cpp.errors import error_context
+from parakeet_cpp.models.partials import remove_abandoned
 from parakeet_cpp.models.sources import DEFAULT_QUANT, checked_quant, is_gguf, locate
 
 __all__ = ["convert"]

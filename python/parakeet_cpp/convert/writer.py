@@ -18,8 +18,8 @@ from parakeet_cpp.base.console import progress_bar
 from parakeet_cpp.convert.checkpoint import Checkpoint, Setting, Tensor, parsing
 from parakeet_cpp.convert.conditioning import conditioned
 from parakeet_cpp.convert.gguf_source import SHAPE_PREFIX
-from parakeet_cpp.convert.partials import replacing_model
 from parakeet_cpp.errors import ModelError, error_context
+from parakeet_cpp.models.partials import replacing_model
 
 _ALIGNMENT = 64  # A cache line, and the widest vector.
 _MOST_THREADS = 4

@@ -58,7 +58,7 @@ def size_of(path: Path) -> int:
 
 def free(*, models_too: bool) -> int:
     """Delete the downloads, and the converted models if asked. Return the bytes freed."""
-    from parakeet_cpp.convert.partials import remove_abandoned
+    from parakeet_cpp.models.partials import remove_abandoned
 
     if not folder().exists():
         return 0

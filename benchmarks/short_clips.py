@@ -8,13 +8,14 @@ import numpy as np
 from corpus import CLIP_SETS, RATE, Score, compare, plain, read_rows, read_set
 from parakeet_cpp import Model
 from parakeet_cpp.audio.samples import Floats
+from parakeet_cpp.models.sources import DEFAULT_MODEL
 
 SECONDS = (0.6, 1, 1.5, 2, 3, 4)
 SOUNDS = 120
 
 
-def scraps(speech: Path, random: np.random.Generator) -> list[tuple[Floats, str]]:
-    """Cut a piece from each clip, with the words that NeMo puts there when it hears the whole clip."""
+def excerpts(speech: Path, random: np.random.Generator) -> list[tuple[Floats, str]]:
+    """Cut a piece from each clip, with the words that NeMo puts there when it is given the whole clip."""
     pieces = []
     for name in CLIP_SETS:
         for clip, row in zip(read_set(speech, name), read_rows(speech / name / "nemo-tdt-0.6b-v3.jsonl"), strict=True):
@@ -47,8 +48,10 @@ def main() -> None:
     """Print a table."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("speech", type=Path)
-    random, model = np.random.default_rng(0), Model()
-    pieces = scraps(parser.parse_args().speech, random)
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    arguments = parser.parse_args()
+    random, model = np.random.default_rng(0), Model(arguments.model)
+    pieces = excerpts(arguments.speech, random)
     sounds = [sound(kind, random) for kind in range(SOUNDS)]
     print(
         f"| Method | Empty, of {len(pieces)} pieces | Word errors | With words, of {SOUNDS} sounds |\n|---|---|---|---|"
