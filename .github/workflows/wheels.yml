@@ -14,7 +14,11 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v5
-      - run: pipx run build --sdist
+      # The sdist's Unicode tables are those of this Python.
+      - uses: actions/setup-python@v6
+        with:
+          python-version-file: .python-version
+      - run: pip install build && python -m build --sdist
       - uses: actions/upload-artifact@v4
         with:
           name: sdist
