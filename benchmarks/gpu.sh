@@ -8,5 +8,5 @@ python3 -m pip install --quiet --no-index --no-deps --no-build-isolation --upgra
   -C build-dir=build/gpu/cmake -C cmake.define.PARAKEET_CUDA=ON -C cmake.define.CMAKE_CUDA_ARCHITECTURES=native
 export PYTHONPATH="$PWD/build/gpu/site:$PWD/tests${PYTHONPATH:+:$PYTHONPATH}"
 PARAKEET_EXPECTED_DEVICE=cuda:0 python3 -m pytest --quiet --tb=short tests/test_{devices,encoder}.py \
-  -k '(cuda or promised or expected or auto) and not real_weights'
+  -k '(cuda or device_is_present or auto) and not real_weights'
 python3 benchmarks/gpu.py build/gpu
