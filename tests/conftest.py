@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from parakeet_cpp import Model, StorageError
+from parakeet_cpp import Model, StorageError, _native
 from parakeet_cpp.convert import convert
 from parakeet_cpp.models.sources import DEFAULT_MODEL
 from tiny import Tiny
@@ -40,6 +40,28 @@ def gguf(gguf_of):
 @pytest.fixture(scope="session")
 def model(gguf):
     return Model(gguf, device="cpu", threads=2)
+
+
+@pytest.fixture
+def ctrl_c_during(monkeypatch):
+    """Interrupt the next call of a session's method, once the engine has done a little work in it."""
+    if not hasattr(signal, "setitimer"):
+        pytest.skip("needs a timer of processor time")
+
+    def arrange(name):
+        method = getattr(_native.Session, name)
+
+        def interrupted(*arguments, **keywords):
+            monkeypatch.setattr(_native.Session, name, method)
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
+            return method(*arguments, **keywords)
+
+        monkeypatch.setattr(_native.Session, name, interrupted)
+
+    usual = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    yield arrange
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    signal.signal(signal.SIGVTALRM, usual)
 
 
 def load_real(source=DEFAULT_MODEL, quant=None):

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -50,12 +51,12 @@ def outputs(folder="out"):
 
 
 def mark_first_words(path):
-    """A marked passage shows that it is not heard again."""
+    """A marked result shows that it is not heard again."""
     journal = Journal(path)
-    passages = list(journal.passages())
-    first = next(index for index, passage in enumerate(passages) if passage.text)
-    passages[first] = passages[first]._replace(text=f"KEPT {passages[first].text}")
-    journal.restart(journal.header, passages)
+    results = list(journal.results())
+    first = next(index for index, result in enumerate(results) if result.text)
+    results[first] = replace(results[first], text=f"KEPT {results[first].text}")
+    journal.restart(journal.header, results)
 
 
 def test_results_go_to_stdout_and_nothing_is_written(run, model):

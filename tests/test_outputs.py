@@ -26,16 +26,16 @@ def text(run):  # noqa: F811
 
 @pytest.fixture
 def meanwhile(monkeypatch):
-    """Call a function once, when the next job has journalled two passages."""
+    """Call a function once, when the next job has journalled two results."""
 
     def arrange(action):
         original = Output.record
 
-        def record_in_two_parts(output, passages):
+        def record_in_two_parts(output, results):
             monkeypatch.setattr(Output, "record", original)
-            original(output, islice(passages, 2))
+            original(output, islice(results, 2))
             action()
-            original(output, passages)
+            original(output, results)
 
         monkeypatch.setattr(Output, "record", record_in_two_parts)
 

@@ -1,19 +1,22 @@
 """The default pipeline's promises that hold for any weights."""
 
+import gc
 import itertools
 import multiprocessing
+import os
 import sys
-import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
+from functools import partialmethod, reduce
 
 import numpy as np
 import pytest
 
 from media import Pipe, wav
-from parakeet_cpp import AudioError, MissingFileError, Model, ParakeetError, _native
+from parakeet_cpp import AudioError, MissingFileError, Model, ParakeetError
 from parakeet_cpp.session import runner
 from parakeet_cpp.session.options import Options
 from parakeet_cpp.transcript.transcript import collect
+from serving import wait_until
 from test_families import scripted
 from test_streams import play
 from tiny import RATE, Tiny, babble
@@ -38,6 +41,18 @@ NOT_SPEECH = {
 }
 
 
+def results_of(model, audio, known=(), **options):
+    """Those that follow the known ones."""
+    options = Options(**options)
+    job = options.job(audio)
+    job.start = reduce(runner.ResumePoint.after, known, runner.ResumePoint())
+    return list(runner.run_one(options.session(model.engine), job))
+
+
+def ready(session):
+    return list(iter(lambda: session.poll(drain=True), None))
+
+
 @pytest.mark.parametrize("single_pass", [False, True])
 @pytest.mark.parametrize("samples", [0, 1, 159, 160, 400, 1280, 25 * RATE + 1, 27 * RATE, 27 * RATE + 1, 410 * RATE])
 def test_any_length(model, samples, single_pass):
@@ -51,10 +66,9 @@ def test_any_length(model, samples, single_pass):
 def test_steady_sound_never_reaches_the_model(model, kind):
     result = model.transcribe(NOT_SPEECH[kind])
     assert (result.text, result.segments, result.duration) == ("", [], 40)
-    transcriber = Options(hotwords={"a": 50}).transcriber(model.engine)
-    for _, passages in runner.run(transcriber, [Options().job(NOT_SPEECH[kind])]):
-        assert {passage.text for passage in passages} == {""}
-    assert transcriber.stage_seconds()["matmul"] == 0
+    session = Options(hotwords={"a": 50}).session(model.engine)
+    assert {result.text for result in runner.run_one(session, Options().job(NOT_SPEECH[kind]))} == {""}
+    assert session.stage_seconds()["matmul"] == 0
 
 
 def test_nor_does_hiss_long_before_speech(model):
@@ -110,10 +124,7 @@ def test_very_quiet_audio_gives_the_same_tokens(gguf_of):
 @pytest.mark.parametrize(("lead", "tail"), [(0, 0.5), (0.5, 0), (0.5, 0.5)])
 def test_only_an_edge_in_mid_speech_is_extended(model, lead, tail):
     audio = np.concatenate([HISS[: round(lead * RATE)] / 25, babble(2)[1600:-1600], HISS[: round(tail * RATE)] / 25])
-    rules = _native.WindowRules()
-    rules.soft_edges = False
-    results = runner.run(Options().transcriber(model.engine, rules), [Options().job(audio)])
-    (as_it_is,) = [collect(passages) for _, passages in results]
+    as_it_is = collect(results_of(model, audio, policy={"windows.pad_edges": 0}))
     assert (model.transcribe(audio) == as_it_is) == (lead == tail)
 
 
@@ -133,38 +144,36 @@ def test_every_view_gives_the_same_result(model):
 
 
 def test_windows_do_not_depend_on_the_blocks(model):
-    def passages(block):
-        transcriber = Options().transcriber(model.engine)
+    def results(block):
+        session = Options().session(model.engine)
         for first in range(0, len(LONG), block):
-            transcriber.feed(LONG[first : first + block])
-        transcriber.end_recording()
-        return [row for _ in iter(transcriber.has_work, False) for row in transcriber.run(transcriber.take_batch())]
+            session.push(LONG[first : first + block, None], RATE)
+        session.finish()
+        return ready(session)
 
-    assert passages(777) == passages(len(LONG))
-
-
-def test_the_first_words_wait_for_no_other_window(model):
-    transcriber = Options().transcriber(model.engine)
-    transcriber.feed(LONG)
-    first, second = (transcriber.run(transcriber.take_batch()) for _ in range(2))
-    assert len(first) == 1 < len(second)
+    assert results(777) == results(len(LONG))
 
 
-def test_a_job_can_resume_after_any_passage(model):
-    def passages(skip):
-        job = Options().job(LONG)
-        job.skip = skip
-        return [passage for _, rest in runner.run(Options().transcriber(model.engine), [job]) for passage in rest]
+def test_the_first_words_wait_for_no_other_window(gguf):
+    session = Options().session(Model(gguf).engine, use_worker=False)
+    session.push(LONG[:, None], RATE)
+    work = [session.poll(drain=True) and session.stage_seconds()["matmul"] for _ in range(3)]
+    assert 0 < work[0] < work[1] == work[2]  # The second batch has several windows.
 
-    whole = passages(0)
+
+@pytest.mark.parametrize("options", [{}, {"beam_size": 2}, {"stream": True}], ids=str)
+def test_a_job_can_resume_after_any_result(model, options):
+    audio = LONG[66 * RATE : 84 * RATE] if "stream" in options else LONG  # A stream has a result for each block.
+    whole = results_of(model, audio, **options)
     assert len(whole) > 8
-    assert all(passages(skip) == whole[skip:] for skip in range(1, len(whole)))
+    for known in range(1, len(whole)):
+        assert results_of(model, audio, whole[:known], **options) == whole[known:]
 
 
 @pytest.fixture
 def slow_engine(monkeypatch):
     """A batch is never ready before the reader decides to wait for it."""
-    monkeypatch.setattr(Future, "done", lambda _: False)
+    monkeypatch.setattr(Options, "session", partialmethod(Options.session, use_worker=False))
 
 
 @pytest.mark.usefixtures("slow_engine")
@@ -213,17 +222,31 @@ def test_an_interrupt_keeps_the_finished_text_and_the_model(model):
         model.transcribe(LONG, progress=interrupt)
     assert caught.value.transcript.words[-1].end > 15
     assert model.transcribe(LONG).text.startswith(caught.value.transcript.text)
-    assert not [thread for thread in threading.enumerate() if thread.name.startswith("parakeet")]
 
 
-def test_leaving_stops_the_engine_inside_its_batch(model):
-    transcriber = Options(single_pass=True).transcriber(model.engine)
-    transcriber.feed(LONG)
-    transcriber.end_recording()
-    with pipeline.worker_for(transcriber):
-        batch = transcriber.take_batch()
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc")
+def test_an_interrupt_leaves_no_thread_behind(gguf, ctrl_c_during):
+    model, before = Model(gguf, threads=1), set(os.listdir("/proc/self/task"))  # noqa: PTH208
+    ctrl_c_during("poll")
+    with pytest.raises(KeyboardInterrupt):
+        model.transcribe(np.tile(LONG, 10))
+    gc.collect()
+    wait_until(lambda: set(os.listdir("/proc/self/task")) <= before)  # noqa: PTH208
+
+
+def test_leaving_stops_the_engine_inside_its_batch(gguf, ctrl_c_during):
+    model, options = Model(gguf, threads=1), Options(single_pass=True)
+    session = options.session(model.engine)
+    session.push(np.tile(LONG, 5)[:, None], RATE)
+    session.end_recording()
+    ctrl_c_during("poll")
+    with pytest.raises(KeyboardInterrupt):
+        session.poll(drain=True)
+    assert list(runner.run(session, [])) == []
+    assert model.transcribe(babble(1)).text  # Its turn comes after that batch.
+    assert session.stage_seconds()["matmul"] == 0  # Only a finished batch counts.
     with pytest.raises(ParakeetError, match="cancelled"):
-        transcriber.run(batch)
+        session.poll(drain=True)
 
 
 def test_threads_share_a_model(gguf, model):

@@ -8,7 +8,6 @@ import soxr
 
 from corpus import compare, plain
 from media import wav
-from parakeet_cpp import _native
 from parakeet_cpp.audio import Recording
 from parakeet_cpp.session import runner
 from parakeet_cpp.session.options import Options
@@ -88,11 +87,8 @@ def test_times_an_hour_in_at_44_khz(real):
 
 
 def text_with_cut(model, audio, cut):
-    rules = _native.WindowRules()
-    rules.shortest, rules.longest = cut - 0.01, cut
-    results = runner.run(Options().transcriber(model.engine, rules), [Options().job(audio)])
-    (text,) = [collect(passages).text for _, passages in results]
-    return text
+    options = Options(policy={"windows.shortest_seconds": cut - 0.01, "windows.longest_seconds": cut})
+    return collect(runner.run_one(options.session(model.engine), options.job(audio))).text
 
 
 @pytest.mark.parametrize("cut", np.arange(3.6, 6.4, 0.2).round(1))

@@ -15,15 +15,16 @@ import pytest
 from click.testing import CliRunner
 
 from media import wav
+from parakeet_cpp import Model, _native
 from parakeet_cpp.audio import Recording
+from parakeet_cpp.audio.samples import Block
 from parakeet_cpp.cli import commands
-from parakeet_cpp.serve import scheduler
 from parakeet_cpp.serve.addresses import Address
 from parakeet_cpp.serve.limits import Limits
 from parakeet_cpp.serve.service import Service
 from parakeet_cpp.session.options import Options
 from serving import FORM, PATH, begin, body_of, running, serving, wait_until
-from tiny import babble
+from tiny import RATE, babble
 
 CLIP = wav(babble(3))
 
@@ -135,13 +136,14 @@ def test_a_trickle_loses_its_place(model):
 
 @pytest.mark.parametrize("stream", [False, True])
 def test_an_endless_recording_holds_nobody_up_and_ends_with_its_client(model, monkeypatch, stream):
-    started, ended, read, block = threading.Event(), threading.Event(), Recording.read, babble(2)
+    started, ended, blocks = threading.Event(), threading.Event(), Recording.blocks
+    block = Block(babble(2)[:, None], RATE)
     medium = wav(babble(100))
     expected = [model.transcribe(audio).text for audio in (CLIP, medium)]
 
-    def endless_at_first(recording, rate):
+    def endless_at_first(recording):
         if started.is_set():
-            yield from read(recording, rate)
+            yield from blocks(recording)
             return
         started.set()
         try:
@@ -150,7 +152,7 @@ def test_an_endless_recording_holds_nobody_up_and_ends_with_its_client(model, mo
         finally:
             ended.set()
 
-    monkeypatch.setattr(Recording, "read", endless_at_first)
+    monkeypatch.setattr(Recording, "blocks", endless_at_first)
     with running(model) as service:
         with begin(service.port, len(body := body_of(b"endless", stream=stream))) as connection:
             connection.send(body)
@@ -162,19 +164,35 @@ def test_an_endless_recording_holds_nobody_up_and_ends_with_its_client(model, mo
 
 
 def test_waiting_clips_share_a_batch_and_those_that_left_are_dropped(model, monkeypatch):
-    groups, run = [], scheduler._run_together  # noqa: SLF001
-    monkeypatch.setattr(scheduler, "_run_together", lambda *given: groups.append(len(given[1])) or run(*given))
+    sessions, waiting, all_wait = [], set(), threading.Event()
+    open_session, end_recording = Options.session, _native.Session.end_recording
+
+    def without_worker(options, engine, **keywords):
+        sessions.append(session := open_session(options, engine, use_worker=False, **keywords))
+        return session
+
+    def end_and_wait(session):
+        end_recording(session)
+        waiting.add(session)
+        all_wait.wait(60)
 
     async def scenario():
-        service = Service(model, "tiny", Options(), Limits(1, 1, 1, 1, 1))
-        async with service.scheduler._turn:  # noqa: SLF001
-            tasks = [asyncio.create_task(service.transcribe(spooled(CLIP), Options())) for _ in range(5)]
-            await asyncio.to_thread(wait_until, lambda: len(service.scheduler._clips) == 5)  # noqa: SLF001
-            tasks.pop().cancel()
-        return [transcript for transcript, _ in await asyncio.gather(*tasks)]
+        tasks = []
+        for count in range(1, 6):
+            tasks.append(asyncio.create_task(service.transcribe(spooled(CLIP), Options())))
+            await asyncio.to_thread(wait_until, lambda count=count: len(waiting) == count)
+        tasks[0].cancel()
+        await asyncio.wait(tasks[:1])
+        all_wait.set()
+        return [transcript for transcript, _ in await asyncio.gather(*tasks[1:])]
 
-    assert asyncio.run(scenario()) == [model.transcribe(CLIP)] * 4
-    assert groups == [4]
+    expected = model.transcribe(CLIP)
+    service = Service(Model(model.path), "tiny", Options(), Limits(1, 1, 5, 5, 1))
+    monkeypatch.setattr(Options, "session", without_worker)
+    monkeypatch.setattr(_native.Session, "end_recording", end_and_wait)
+    assert asyncio.run(scenario()) == [expected] * 4
+    # A batch's time is put down to its first session.
+    assert [session.stage_seconds()["matmul"] > 0 for session in sessions] == [False, True, False, False, False]
 
 
 @pytest.mark.parametrize(
@@ -187,12 +205,12 @@ def test_waiting_clips_share_a_batch_and_those_that_left_are_dropped(model, monk
     ],
 )
 def test_the_servers_own_failures_tell_nothing_and_pass(model, monkeypatch, error, status):
-    def fail(*_):
+    def fail(*_, **__):
         raise error
 
     with running(model) as service:
         with monkeypatch.context() as patch:
-            patch.setattr(scheduler, "_run_together", fail)
+            patch.setattr(_native.Session, "poll", fail)
             reply = post(service, CLIP)
         assert (reply.status_code, reply.json()["error"]["type"]) == (status, "server_error")
         assert "/a/b" not in reply.text

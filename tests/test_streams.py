@@ -15,7 +15,6 @@ from click.testing import CliRunner
 
 from media import wav
 from parakeet_cpp import AudioError, Model, OptionError
-from parakeet_cpp.audio.samples import Resampler
 from parakeet_cpp.cli import commands
 from test_families import scripted
 from tiny import RATE, Tiny, babble
@@ -83,21 +82,15 @@ def test_next_to_nothing(model, samples):
     assert play(model, babble(1)[:samples]) == ([], [])
 
 
-def test_ctrl_c_in_a_long_block_loses_no_words(model, monkeypatch):
-    stream, resample = model.stream(), Resampler.convert
-    heard = []
-
-    def interrupt_the_second(self, piece):
-        if heard:
-            raise KeyboardInterrupt
-        heard.append(piece)
-        return resample(self, piece)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Resampler, "convert", interrupt_the_second)
-        with pytest.raises(KeyboardInterrupt):
-            stream.accept(babble(60))
-    assert stream.finish().words == play(model, heard[0])[0] != []
+def test_ctrl_c_in_a_long_block_loses_no_words(model, ctrl_c_during):
+    stream, audio = model.stream(), np.tile(babble(60), 10)
+    ctrl_c_during("push")
+    with pytest.raises(KeyboardInterrupt):
+        stream.accept(audio)
+    words = stream.finish().words
+    seconds = int(words[-1].end)  # A block is taken a second at a time.
+    assert seconds < 590
+    assert any(words == play(model, audio[: heard * RATE])[0] for heard in range(seconds, seconds + 3))
 
 
 def test_a_finished_stream_takes_no_more(model):
