@@ -52,7 +52,7 @@ if any("default_worker" in argument for argument in sys.orig_argv):
         return wrapper
 
     Model.__init__ = logging("model", Model.__init__, lambda model: model.threads)
-    runner.Job.__init__ = logging("job", runner.Job.__init__, lambda job: [job.recording.name, job.skip])
+    runner.Job.__init__ = logging("job", runner.Job.__init__, lambda job: [job.recording.name, job.start.results])
     sys.addaudithook(spy)
 """
 

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -78,13 +77,26 @@ def test_weights_that_do_not_fit_are_an_error(gguf_of):
     assert output_of(program, path).decode().startswith(f"{path}: ")
 
 
-def test_no_room_for_a_thread_is_an_error(model, monkeypatch):
-    def refuse(_):
-        raise RuntimeError("can't start new thread")
-
-    monkeypatch.setattr(threading.Thread, "start", refuse)
-    with pytest.raises(OutOfMemoryError, match="no memory for its stack"):
-        model.transcribe(babble(3))
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_without_room_for_a_thread_the_text_comes_unless_more_were_asked_for(gguf, model, tmp_path, threads):
+    program = """if True:
+        import resource, sys, threading, numpy, parakeet_cpp
+        model, audio = parakeet_cpp.Model(sys.argv[1], threads=int(sys.argv[3])), numpy.load(sys.argv[2])
+        size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (size + 2**29, -1))
+        try:
+            threading.Thread().start()
+        except RuntimeError:
+            try:
+                print(ascii(model.transcribe(audio).text))
+            except parakeet_cpp.OutOfMemoryError:
+                print("refused")
+    """
+    np.save(tmp_path / "a.npy", audio := babble(60))
+    # Each new thread asks for as large a stack as this limit allows.
+    command = ["sh", "-c", f'ulimit -s {2**20} && exec "$@"', "sh", sys.executable, "-c", program]
+    output = subprocess.check_output([*command, gguf, tmp_path / "a.npy", threads], text=True, timeout=120)
+    assert output == (f"{model.transcribe(audio).text!a}\n" if threads == "1" else "refused\n")
 
 
 def test_memory_that_runs_out_is_an_error_and_the_model_survives(gguf_of):
@@ -107,10 +119,10 @@ def test_memory_that_runs_out_is_an_error_and_the_model_survives(gguf_of):
 
 @pytest.mark.parametrize("single_pass", [False, True])
 def test_a_batch_that_does_not_fit_is_an_error_and_not_empty_text(model, monkeypatch, single_pass):
-    def run_out(*_):
+    def run_out(*_, **__):
         raise MemoryError
 
-    monkeypatch.setattr(_native.Transcriber, "run", run_out)
+    monkeypatch.setattr(_native.Session, "poll", run_out)
     with pytest.raises(OutOfMemoryError, match="audio: out of memory"):
         model.transcribe(babble(3), single_pass=single_pass)
 
@@ -119,14 +131,13 @@ def test_a_batch_that_does_not_fit_is_an_error_and_not_empty_text(model, monkeyp
 def test_wherever_the_engine_runs_out_it_says_so(gguf_of, monkeypatch, threads):
     program = """if True:
         import resource, sys, zlib, numpy, parakeet_cpp
-        from parakeet_cpp.session.options import Options
         audio = numpy.random.default_rng(0).random(16000 * 10, "f")
         for room in [*range(0, 12 * 2**20, 2**18), 2**30]:
-            transcriber = Options().transcriber(parakeet_cpp.Model(sys.argv[1], threads=int(sys.argv[2])).engine)
+            model = parakeet_cpp.Model(sys.argv[1], threads=int(sys.argv[2]))
             size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
             resource.setrlimit(resource.RLIMIT_AS, (size + room, -1))
             try:
-                print(zlib.crc32(transcriber.embed(audio)))
+                print(zlib.crc32(model.embed(audio)))
             except parakeet_cpp.OutOfMemoryError:
                 print("refused")
             resource.setrlimit(resource.RLIMIT_AS, (-1, -1))

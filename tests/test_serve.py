@@ -16,7 +16,7 @@ from openai.types.audio import TranscriptionVerbose as Verbose
 from media import encoded, wav
 from parakeet_cpp import AudioWarning
 from parakeet_cpp.serve import replies
-from parakeet_cpp.transcript.records import Result
+from parakeet_cpp.transcript.records import Result, Token, Word
 from parakeet_cpp.transcript.transcript import collect
 from serving import serving
 from tiny import RATE, Tiny, babble
@@ -82,8 +82,9 @@ def test_segments_share_out_the_tokens(client, model):
 
 
 def test_a_full_stop_stays_with_its_segment_when_the_next_follows_at_once():
-    tokens = [(" Yes", 0, 1, 1, 7), (".", 1, 1, 1, 8), (" No", 1, 2, 1, 9)]
-    transcript = collect([Result("Yes. No", [("Yes.", 0, 1, 1), ("No", 1, 2, 1)], tokens, 2, ends_recording=True)])
+    tokens = [Token(" Yes", 0, 1, 1, 7), Token(".", 1, 1, 1, 8), Token(" No", 1, 2, 1, 9)]
+    words = [Word("Yes.", 0, 1, 1), Word("No", 1, 2, 1)]
+    transcript = collect([Result(text="Yes. No", words=words, tokens=tokens, done=2, ends_recording=True)])
     reply = json.loads(replies.response(transcript, [], replies.ReplyOptions(response_format="verbose_json")).body)
     assert [segment["tokens"] for segment in reply["segments"]] == [[7, 8], [9]]
 
