@@ -54,6 +54,7 @@ class Batch {
       };
       WindowResult& window = decoded[index];
       Result& result = results.emplace_back(begin_result(index, window.language));
+      result.done = std::max(result.done, recording.resumed_done);
       result.last_marker = window.last_marker;
       result.add_words(final_words(stitchers.emplace_back(before), window.words), recogniser_.sample_rate());
       if (settings_.search.beam_size > 1) result.add_alternative(result.text, window.score);

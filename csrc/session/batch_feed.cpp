@@ -22,8 +22,8 @@ Scheduler& BatchFeed::scheduler() const {
 void BatchFeed::begin(const ResumePoint& resume) {
   const Policy& policy = queue_->policy;
   resume_ = resume;
-  recording_ = std::make_shared<RecordingState>(
-      RecordingState{Stitcher(engine_.sample_rate(), policy.overlap), engine_.to_samples(resume.last_word_end)});
+  recording_ = std::make_shared<RecordingState>(RecordingState{Stitcher(engine_.sample_rate(), policy.overlap),
+                                                               engine_.to_samples(resume.last_word_end), resume.done});
   if (queue_->options.mode == Mode::kWindows) planner_ = std::make_unique<WindowPlanner>(engine_, policy);
 }
 
@@ -50,18 +50,21 @@ void BatchFeed::end(bool is_whole) {
   scheduler().submit(*queue_, std::move(tasks));
 }
 
-// An earlier run's last window is decoded again, so that the next can be joined to it. If that run cut elsewhere, as
-// another version may, the words that it gave are left out by their times.
+// An earlier run's last window is decoded again, so that the next can be joined to it. That run may have cut elsewhere,
+// as another version may. So all windows are decoded that can hold a word which it was still keeping back, and the
+// words that it gave are left out by their times.
 void BatchFeed::submit_windows(WindowPlanner& planner) {
   const int64_t done = engine_.to_samples(resume_.done);
+  const int64_t settled =
+      std::max(recording_->resumed_at, done - engine_.to_samples(queue_->policy.segments.held_seconds));
   std::vector<Task> tasks;
   for (bool is_last = false; !is_last;) {
     std::optional<Window> window = planner.next();
     if (!window) break;
     is_last = window->ends_recording;
-    window->muted = !is_last && window->cut == done && resume_.results > 0;
+    window->muted = !is_last && (window->cut < done || (window->cut == done && resume_.results > 0));
     --resume_.results;
-    if (is_last || window->cut >= done) tasks.push_back({std::move(*window), recording_});
+    if (is_last || window->cut >= std::min(settled, done)) tasks.push_back({std::move(*window), recording_});
   }
   if (!tasks.empty()) scheduler().submit(*queue_, std::move(tasks));
 }

@@ -14,7 +14,8 @@ namespace parakeet {
 // What one window of a recording leaves for the next.
 struct RecordingState {
   Stitcher stitcher;
-  int64_t resumed_at;  // Words from before here were given by an earlier run.
+  int64_t resumed_at;   // Words from before here were given by an earlier run.
+  double resumed_done;  // How far that run had come.
   bool has_failed = false;
 };
 

@@ -40,7 +40,7 @@ void Scheduler::submit(SessionQueue& queue, std::vector<Task> tasks) {
   }
   try {
     if (queue.options.use_worker && !worker_.joinable()) worker_ = std::thread([this] { work(); });
-  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): `next` then does the work.
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): `next` then does the work.
   }
   work_submitted_.notify_all();
 }
@@ -177,10 +177,17 @@ void Scheduler::run_turn(Lock& lock) {
   work_submitted_.notify_all();
 }
 
+// A muted window counts only if it has a word that the earlier run did not give.
+bool Scheduler::is_new(const Task& task, const Result& result) const {
+  return !task.window.muted ||
+         (!result.words.empty() && recogniser_.to_samples(result.words.back().end) > task.recording->resumed_at);
+}
+
 void Scheduler::deliver(SessionQueue& queue, const Task& task, Outcome outcome) {
   if (task.recording->has_failed) return;
   task.recording->has_failed = std::holds_alternative<std::exception_ptr>(outcome);
-  if (task.recording->has_failed || !task.window.muted) queue.outcomes.push_back(std::move(outcome));
+  if (task.recording->has_failed || is_new(task, std::get<Result>(outcome)))
+    queue.outcomes.push_back(std::move(outcome));
   for (; !queue.tasks.empty() && queue.tasks.front().recording->has_failed; queue.tasks.pop_front()) {
     queue.taken_samples += cost(queue, queue.tasks.front());
   }

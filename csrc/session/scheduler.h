@@ -68,6 +68,7 @@ class Scheduler {
   void take(const std::shared_ptr<SessionQueue>& queue, int64_t most, Turn& turn);
   void take_turn(Turn& turn);
   void run_turn(Lock& lock);
+  bool is_new(const Task& task, const Result& result) const;
   void deliver(SessionQueue& queue, const Task& task, Outcome outcome);
   void work();
 

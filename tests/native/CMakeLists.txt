@@ -1,4 +1,4 @@
-foreach(name matmul_test overlap_test backend_test fake_gpu driver)
+foreach(name matmul_test overlap_test backend_test session_test fake_gpu driver)
   add_executable(${name} ${name}.cpp)
   target_link_libraries(${name} PRIVATE parakeet_engine)
 endforeach()

@@ -102,16 +102,17 @@ def _results[AnyJob: Job](session: _native.Session, jobs: Iterable[AnyJob]) -> G
     try:
         while True:
             try:
-                job = next(remaining)
-            except Exception as end:  # The results so far come first, even if the caller's iterator failed.
+                job = next(remaining, None)
+            except Exception:  # The results so far come first, even if the caller's iterator failed.
                 yield from ready(drain=True)
-                if isinstance(end, StopIteration):
-                    return
                 raise
+            if job is None:
+                break
             unfinished.append(job)
             for _ in push(session, job):
                 # The next read from a pipe may block, and must not hold back words that are ready.
                 yield from ready(drain=job.recording.info.is_pipe)
+        yield from ready(drain=True)
     finally:
         session.cancel()
 
