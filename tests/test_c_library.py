@@ -17,6 +17,8 @@ from families import FAMILIES
 from media import wav
 from parakeet_cpp import Model
 from tiny import RATE, Tiny, babble
+from tones import Language, room
+from unspaced import KANA, SPEECH
 
 BUILD = Path(os.environ.get("PARAKEET_BUILD", "")).absolute()
 pytestmark = pytest.mark.skipif("PARAKEET_BUILD" not in os.environ, reason="PARAKEET_BUILD is not set")
@@ -172,6 +174,48 @@ def test_streams(c, gguf_of):
         None,
         "the stream is finished; open a new one",
     )
+
+
+def test_a_script_without_spaces_gets_none(c, tmp_path):
+    japanese = Language(tmp_path, KANA)
+    context, audio = c.call("load", japanese.gguf), japanese.say(SPEECH)
+    (tmp_path / "a.wav").write_bytes(wav(audio))
+    assert c.text("transcribe_pcm", context, audio.astype(np.float32), len(audio), RATE, 0) == SPEECH
+    document = json.loads(c.text("transcribe_path_json", context, tmp_path / "a.wav", 0))
+    assert document["text"] == "".join(word["w"] for word in document["words"]) == SPEECH
+    assert len(document["tokens"]) == 400
+    live, final = cli("transcribe", "--model", japanese.gguf, "--input", tmp_path / "a.wav", "--stream").splitlines()
+    assert (live, final) == (f"[stream] {SPEECH}", f"[stream:final] {SPEECH}")
+
+
+def test_thai_keeps_its_spaces_and_starts_with_none(c, tmp_path):
+    thai, path = Language(tmp_path, ["ก", "▁ง"]), tmp_path / "a.wav"
+    path.write_bytes(wav(np.concatenate([thai.say(["▁ง", "ก"]), room(40), thai.say(["▁ง", "▁ง"])])))
+    start = ["transcribe", "--model", thai.gguf, "--input", path]
+    assert c.text("transcribe_path", c.call("load", thai.gguf), path, 0) + "\n" == cli(*start) == "งก ง ง\n"
+    assert cli(*start, "--stream").endswith("[stream:final] งก ง ง\n")
+
+
+@pytest.mark.parametrize("silence", [0.3, 70])
+@pytest.mark.parametrize(
+    ("said", "text"),
+    [
+        ("▁do ▁re <EOU>", "do re<EOU>"),
+        ("▁do <EOU> ▁re <EOB>", "do re<EOB>"),
+        ("▁do <EOU> ▁re", "do re"),
+        ("▁do <EOB> ▁re " * 70, " ".join(["do re"] * 70)),
+        ("▁do ▁re <EOU> " * 70, " ".join(["do re"] * 70) + "<EOU>"),
+    ],
+    ids=range(5),
+)
+def test_the_json_text_ends_with_a_marker_only_if_the_decoding_did(c, tmp_path, said, text, silence):
+    language = Language(tmp_path, ["▁do", "▁re", "<EOU>", "<EOB>"])
+    (tmp_path / "a.wav").write_bytes(wav(np.concatenate([language.say(said.split()), room(silence)])))
+    context, plain = c.call("load", language.gguf), text.partition("<")[0]
+    document = json.loads(c.text("transcribe_path_json", context, tmp_path / "a.wav", 0))
+    assert document["text"] == text
+    assert [word["w"] for word in document["words"]] == plain.split()
+    assert c.text("transcribe_path", context, tmp_path / "a.wav", 0) == plain
 
 
 def test_a_language_prompt(c, gguf_of, path):

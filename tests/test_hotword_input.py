@@ -1,5 +1,6 @@
 import sys
 import unicodedata
+from random import Random
 from urllib.parse import urlencode
 
 import click
@@ -8,7 +9,7 @@ from click.testing import CliRunner
 from websockets.sync.client import connect
 
 from media import wav
-from parakeet_cpp import HotwordWarning, OptionError, TextError
+from parakeet_cpp import HotwordWarning, OptionError, TextError, _native
 from parakeet_cpp.cli.common import search_options
 from parakeet_cpp.session.hotwords import read_hotwords
 from parakeet_cpp.session.options import Options
@@ -197,9 +198,14 @@ def test_a_weight_is_kept_exactly_and_a_repeated_phrase_keeps_its_place(tmp_path
         assert list(phrases.items()) == [("a", 1.1), ("b", 0.3333333333)]
 
 
+def engines_characters():
+    """Its tables come from the Python that built it, whose Unicode may be older than this one's."""
+    return [c for c in map(chr, range(sys.maxunicode + 1)) if c.isprintable() and _native.tidied(c)]
+
+
 def test_weights_in_the_digits_of_any_script():
-    digits = filter(str.isdecimal, map(chr, range(sys.maxunicode + 1)))
-    weights = {digit: unicodedata.decimal(digit) for digit in digits}
+    weights = {digit: unicodedata.decimal(digit) for digit in engines_characters() if digit.isdecimal()}
+    assert len(weights) >= 760  # In Unicode 16.
     assert Options(hotwords=",".join(f"x{digit}x:{digit}" for digit in weights)).hotwords == {
         f"x{digit}x": weight for digit, weight in weights.items()
     }
@@ -208,6 +214,29 @@ def test_weights_in_the_digits_of_any_script():
 @pytest.mark.parametrize("hotwords", ["Vi\u00ea\u0323t", ["Vi\u00ea\u0323t"]])
 def test_accents_are_composed_in_any_order(hotwords):
     assert Options(hotwords=hotwords).hotwords == plain("Vi\u1ec7t")
+
+
+def test_composing_is_all_of_nfc():
+    known = engines_characters()
+    whole = [c for c in known if unicodedata.normalize("NFD", c) != c]
+    accents = [c for c in known if unicodedata.combining(c)]
+    random = Random(0)  # noqa: S311
+    for character in whole:
+        parts = [*unicodedata.normalize("NFD", character), *random.choices(accents, k=random.randrange(3))]
+        for text in (character, "".join(parts), "".join(random.sample(parts, len(parts))), character + parts[-1]):
+            assert _native.tidied(text) == unicodedata.normalize("NFC", text), ascii(text)
+
+
+def test_an_invisible_character_keeps_no_accent_from_its_letter():
+    assert Options(hotwords="e\u200b\u0301, \u00e9:2").hotwords == {"\u00e9": 2}
+
+
+def test_a_long_file_is_read_whole_and_a_recording_is_refused(tmp_path):
+    phrases = [f"n\u00e9e{number}" for number in range(30000)]
+    assert read(tmp_path, "\n".join(phrases)) == plain(*phrases)
+    (tmp_path / "names").write_bytes(wav(babble(9)))
+    with pytest.raises(TextError, match="names: it is not UTF-8 text"):
+        read_hotwords(tmp_path / "names")
 
 
 @pytest.mark.parametrize("character", ["\udce9", "\0"])

@@ -12,6 +12,8 @@ import soundfile
 from media import encoded, wav
 from serving import serving, wait_until
 from tiny import babble
+from tones import Language
+from unspaced import KANA, SPEECH, STOPS
 
 if os.environ.get("PARAKEET_BROWSER") != "1":
     pytest.skip("PARAKEET_BROWSER is not 1", allow_module_level=True)
@@ -122,6 +124,18 @@ def test_a_file_gives_its_words_and_downloads(page, model):
     ]:
         suggested, path = download(page, name)
         assert (suggested, path.read_text("utf-8")) == (f"my.talk.{suffix}", contents)
+
+
+def test_a_script_without_spaces_gets_none(page, tmp_path):
+    japanese = Language(tmp_path, KANA)
+    with serving(japanese.gguf) as served:
+        page.goto(served.url)
+        choose(page, wav(japanese.say(SPEECH), subtype="PCM_16"))
+        reach(page, "Done")
+        paragraphs = page.locator("#transcript p").all_text_contents()
+        assert "".join(paragraphs) == SPEECH
+        assert all(paragraph[-1] in STOPS for paragraph in paragraphs)
+        assert download(page, "Text")[1].read_text("utf-8") == SPEECH + "\n"
 
 
 def test_a_dropped_file_is_done_again_with_hotwords(page, model):

@@ -18,6 +18,7 @@ from parakeet_cpp.convert import convert
 from parakeet_cpp.session.hotwords import read_hotwords
 from test_model_files import rewritten
 from tiny import PIECES, Tiny, babble, torch_zip
+from tones import Language
 
 AUDIO = babble(8)
 HEADS = ["tdt", "rnnt", "ctc"]
@@ -103,6 +104,44 @@ def test_a_weight_buys_a_less_likely_reading(scripted):
 )
 def test_hits_are_written_as_the_user_wrote_them(scripted, heard, hotwords, written):
     assert scripted(spoken(heard))(hotwords=hotwords).text == written
+
+
+@pytest.mark.parametrize("beam_size", [1, 4])
+@pytest.mark.parametrize(
+    ("hotword", "plain", "said"),
+    [
+        (".NET", "net", "dot net"),
+        ("A*", "a", "a star"),
+        ("@home", "home", "at home"),
+        (".com", "com", "dot com"),
+        ("ADO.NET", "net", "ado dot net"),
+        ("R&D", "r", "r and d"),
+    ],
+)
+def test_a_symbol_is_written_only_where_it_is_said(scripted, hotword, plain, said, beam_size):
+    hear = scripted(spoken(f"{plain} is {said}, {plain}."))
+    assert hear(hotwords=[hotword], beam_size=beam_size).text == f"{plain} is {hotword}, {plain}."
+
+
+@pytest.mark.parametrize(
+    ("heard", "written"), [("go dot net.", "go .NET."), ("go.net", "go.NET"), ("go. net", "go. net")]
+)
+def test_a_full_stop_is_not_a_hotwords_dot(scripted, heard, written):
+    assert scripted(spoken(heard))(hotwords=[".NET"]).text == written
+
+
+def test_symbols_in_files_and_streams(tmp_path):
+    language = Language(tmp_path, ["▁c", "▁sharp", "▁plus", "▁dot", "▁net"])
+    audio = language.say(["▁" + word for word in ["c", "net", "c", "sharp", "c", "plus", "plus", "dot", "net", "c"]])
+    model, hotwords = Model(language.gguf), ["C#", "C++", ".NET"]
+    stream = model.stream(hotwords=hotwords)
+    updates = [*map(stream.accept, np.array_split(audio, 30)), stream.finish()]
+    assert model.transcribe(audio, hotwords=hotwords).text == "c net C# C++ .NET c"
+    assert "".join(update.text for update in updates) == "c net C# C++ .NET c"
+
+
+def test_the_plain_word_under_a_symbol_earns_no_bonus(scripted):
+    assert scripted(spoken("a nut", {3: ("e", 0.3)}))(hotwords=[".NET"]).text == "a nut"
 
 
 def test_a_hotword_appears_in_every_view(each):

@@ -5,11 +5,13 @@ Like a real model, it misses what is too quiet: tones below about -42 dB. Noise 
 
 import numpy as np
 
-from tiny import RATE, Tiny
+from parakeet_cpp.convert import convert
+from tiny import PIECES, RATE, Tiny
 from torch_formats import torch_zip
 
 WORDS = ["do", "re", "mi", "fa", "so", "la", "ti"]
 PITCHES = {word: 1000 + 500 * index for index, word in enumerate([*WORDS, "?"])}
+USUAL_PIECES = (*("▁" + word for word in WORDS), "?")
 LENGTH, BEAT = 0.18, 0.3  # The seconds of a word, and from one to the next.
 
 
@@ -33,9 +35,9 @@ def sentence(count, seed=0):
     return np.random.default_rng(seed).choice(WORDS, count).tolist()
 
 
-def save_listener(path):
-    """Each filter's level passes untouched through the encoder, and is the logit of one piece."""
-    tiny = Tiny(heads=("ctc",), layers=1, channels=2, extra_pieces=tuple("▁" + word for word in WORDS))
+def save_listener(path, pieces=USUAL_PIECES):
+    """Each filter's level passes untouched through the encoder, and is the logit of one piece, by rising pitch."""
+    tiny = Tiny(heads=("ctc",), layers=1, channels=2, extra_pieces=tuple(p for p in pieces if p not in PIECES))
     weights = {
         name: np.ones_like(v) if "norm" in name and name.endswith(("weight", "var")) else 0 * v
         for name, v in tiny.weights.items()
@@ -43,7 +45,7 @@ def save_listener(path):
     weights["preprocessor.featurizer.window"][:] = np.hanning(400)
     hertz = np.arange(257) * RATE / 512
     emphasis = np.abs(1 - 0.97 * np.exp(-2j * np.pi * hertz / RATE)) ** 2
-    bands = {word if word == "?" else "▁" + word: abs(hertz - pitch) < 100 for word, pitch in PITCHES.items()}
+    bands = {piece: abs(hertz - pitch) < 100 for piece, pitch in zip(pieces, PITCHES.values(), strict=False)}
     bands["<unk>"] = hertz > 5500
 
     stem, lift, anchor, sharpness = "encoder.pre_encode.", 20, 1000, 5
@@ -67,3 +69,14 @@ def save_listener(path):
     config = tiny.nemo_config()
     config["preprocessor"]["normalize"] = "NA"
     return tiny.save_nemo(path, config=config, weights=torch_zip(weights))
+
+
+class Language:
+    """A model in which up to eight tones stand for other pieces."""
+
+    def __init__(self, folder, pieces):
+        self._tones = dict(zip(pieces, PITCHES, strict=False))
+        self.gguf = convert(save_listener(folder / "a.nemo", pieces), folder / "a.gguf", "f32")
+
+    def say(self, pieces):
+        return say([self._tones[piece] for piece in pieces])

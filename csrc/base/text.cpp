@@ -22,8 +22,13 @@ std::string_view separator(std::string_view left, std::string_view right) {
   return is_unspaced(left.substr(last)) && is_unspaced(right.substr(0, second)) ? "" : " ";
 }
 
+std::string as_opening(const std::string& text) {
+  const bool parts_phrases = text[0] == ' ' && has_property(characters_of(text.substr(1))[0], kSpacedPhrases);
+  return text.substr(parts_phrases ? 1 : 0);
+}
+
 std::string TextJoiner::add(const std::string& piece) {
-  std::string text = std::string(separator(last_, piece)) + piece;
+  std::string text = last_.empty() ? as_opening(piece) : std::string(separator(last_, piece)) + piece;
   if (!piece.empty()) last_ = piece;
   return text;
 }

@@ -24,6 +24,9 @@ std::string joined_text(const Parts& parts) {
   return joined_text(parts.begin(), parts.end());
 }
 
+// A word of a script such as Thai starts with the space before it, which the start of a text does not need.
+std::string as_opening(const std::string& text);
+
 // For text that goes out piece by piece.
 class TextJoiner {
  public:

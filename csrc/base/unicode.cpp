@@ -10,12 +10,18 @@ namespace {
 // It lasts until the next.
 struct Range {
   char32_t first;
-  int properties;
+  int value;
 };
 
 struct Folding {
   char32_t character;
   char32_t folded;
+};
+
+struct Decomposition {
+  char32_t character;
+  char32_t base;
+  char32_t accent;  // Or zero.
 };
 
 struct Composition {
@@ -28,6 +34,42 @@ struct Composition {
 #include <unicode_tables.inc>
 
 constexpr char32_t kFirstNonAscii = 0x80;
+
+template <size_t kCount>
+int value_in(const Range (&ranges)[kCount], char32_t character) {
+  const auto has_begun = [=](const Range& range) { return range.first <= character; };
+  return std::partition_point(std::begin(ranges), std::end(ranges), has_begun)[-1].value;
+}
+
+// Null unless the table has a row for it.
+template <class Row, size_t kCount>
+const Row* row_in(const Row (&rows)[kCount], char32_t character) {
+  const auto precedes = [=](const Row& row) { return row.character < character; };
+  const Row* found = std::partition_point(std::begin(rows), std::end(rows), precedes);
+  return found != std::end(rows) && found->character == character ? found : nullptr;
+}
+
+int combining_class(char32_t character) { return value_in(kCombiningClasses, character); }
+
+// NFD, except that Hangul syllables stay whole.
+std::u32string decomposed(std::u32string_view text) {
+  std::u32string parts;
+  for (const char32_t character : text) {
+    const size_t first = parts.size();
+    parts += character;
+    while (const Decomposition* split = row_in(kDecompositions, parts[first])) {
+      parts[first] = split->base;
+      if (split->accent != 0) parts.insert(first + 1, 1, split->accent);
+    }
+  }
+  const auto is_starter = [](char32_t character) { return combining_class(character) == 0; };
+  for (auto end = parts.begin(); end != parts.end();) {
+    const auto first = std::find_if_not(end, parts.end(), is_starter);
+    end = std::find_if(first, parts.end(), is_starter);
+    std::stable_sort(first, end, [](char32_t a, char32_t b) { return combining_class(a) < combining_class(b); });
+  }
+  return parts;
+}
 
 // Zero if the two stay apart.
 char32_t compose(char32_t base, char32_t accent) {
@@ -74,17 +116,13 @@ std::string encode_utf8(std::u32string_view characters) {
   return text;
 }
 
-bool has_property(char32_t character, int properties) {
-  const Range* next = std::partition_point(std::begin(kRanges), std::end(kRanges),
-                                           [=](const Range& range) { return range.first <= character; });
-  return (next[-1].properties & properties) != 0;
-}
+bool has_property(char32_t character, int properties) { return (value_in(kRanges, character) & properties) != 0; }
+
+int digit_value(char32_t character) { return value_in(kDigitValues, character); }
 
 char32_t fold(char32_t character) {
   if (character < kFirstNonAscii && (character | 32) >= 'a' && (character | 32) <= 'z') return character | 32;
-  const Folding* found = std::partition_point(std::begin(kFoldings), std::end(kFoldings),
-                                              [=](const Folding& folding) { return folding.character < character; });
-  if (found != std::end(kFoldings) && found->character == character) return found->folded;
+  if (const Folding* found = row_in(kFoldings, character)) return found->folded;
   return has_property(character, kPunctuation) ? ' ' : character;
 }
 
@@ -94,11 +132,21 @@ std::u32string fold(std::u32string text) {
 }
 
 std::u32string composed(std::u32string_view text) {
+  if (std::all_of(text.begin(), text.end(), [](char32_t character) { return character < kFirstNonAscii; })) {
+    return std::u32string(text);
+  }
   std::u32string result;
-  for (const char32_t character : text) {
-    const char32_t joined = character < kFirstNonAscii || result.empty() ? 0 : compose(result.back(), character);
-    if (joined != 0) result.pop_back();
-    result += joined != 0 ? joined : character;
+  size_t starter = std::u32string::npos;
+  for (const char32_t character : decomposed(text)) {
+    const int rank = combining_class(character);
+    const bool reaches_starter =
+        starter != std::u32string::npos && (starter + 1 == result.size() || combining_class(result.back()) < rank);
+    if (const char32_t joined = reaches_starter ? compose(result[starter], character) : 0; joined != 0) {
+      result[starter] = joined;
+      continue;
+    }
+    if (rank == 0) starter = result.size();
+    result += character;
   }
   return result;
 }

@@ -28,11 +28,14 @@ enum Property : uint16_t {
 // Whether it has any of them.
 bool has_property(char32_t character, int properties);
 
+// Negative unless it is a decimal digit.
+int digit_value(char32_t character);
+
 // Lower case, and a space for punctuation.
 char32_t fold(char32_t character);
 std::u32string fold(std::u32string text);
 
-// Joins letters with the accents that follow them, as NFC does where those are in order.
+// Normalisation form C: letters are joined with their accents.
 std::u32string composed(std::u32string_view text);
 
 }  // namespace parakeet

@@ -26,6 +26,9 @@ void bind_hotword_list(py::module_& module) {
   module.def("names_hotword_file", [](const py::str& flag_value) { return names_hotword_file(encoded(flag_value)); });
   module.def("unspellable_warning", unspellable_warning);
   module.def("tidied", [](const py::str& text) { return tidied(encoded(text)); });
+  module.def("read_text", [](const py::object& file) {
+    return py::bytes(read_text([&](size_t count) { return file.attr("read")(count).cast<std::string>(); }));
+  });
   module.def("checked_line", [](const py::bytes& line, size_t number) { return checked_line(line, number); });
 }
 

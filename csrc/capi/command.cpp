@@ -98,7 +98,13 @@ Writer writer_of(const Flags& flags) try {
 std::vector<Phrase> read_hotwords(const std::string& path) try {
   std::ifstream file(std::filesystem::u8path(path), std::ios::binary);
   if (!file) throw TextError(std::generic_category().message(errno));
-  return parse_hotword_file(std::string(std::istreambuf_iterator(file), {}));
+  return parse_hotword_file(read_text([&](size_t count) {
+    std::string block(count, 0);
+    if (file.read(block.data(), static_cast<std::streamsize>(count)).bad()) {
+      throw TextError(std::generic_category().message(errno));
+    }
+    return block.substr(0, file.gcount());
+  }));
 } catch (const TextError& error) {
   throw TextError(path, ": ", error.what());
 }
@@ -109,7 +115,7 @@ std::vector<Phrase> hotwords_of(const Flags& flags) {
     const std::vector<Phrase> more = names_hotword_file(value) ? read_hotwords(value) : parse_hotword_list(value);
     phrases.insert(phrases.end(), more.begin(), more.end());
   }
-  return phrases;
+  return merged_hotwords(phrases);
 }
 
 std::string two_decimals(double value) { return concat(std::fixed, std::setprecision(2), value); }
@@ -133,7 +139,7 @@ Result play(Session& session, const Recording& recording) {
     std::cout.flush();
     whole.extend(std::move(update));
   });
-  std::cout << "\n[stream:final] " << whole.text << '\n';
+  std::cout << "\n[stream:final] " << as_opening(whole.text) << '\n';
   return whole;
 }
 

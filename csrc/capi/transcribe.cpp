@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "base/errors.h"
+#include "base/text.h"
 #include "capi/wav_reader.h"
 #include "model/languages.h"
 
@@ -102,6 +103,7 @@ void transcribe(Session& session, const std::vector<Recording>& recordings, cons
 std::vector<Result> transcribe_whole(Session& session, const std::vector<Recording>& recordings) {
   std::deque<Result> results;
   transcribe(session, recordings, [&](Result result) { extend_or_append(results, std::move(result)); });
+  for (Result& whole : results) whole.text = as_opening(whole.text);
   return {std::make_move_iterator(results.begin()), std::make_move_iterator(results.end())};
 }
 

@@ -17,6 +17,7 @@ using hotword_syntax::in_quotes;
 constexpr double kLargestWeight = 100;
 constexpr size_t kLongestPhrase = 200;  // In characters.
 constexpr size_t kMostNamed = 5;
+constexpr size_t kBlockBytes = 1 << 16;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 std::u32string decode_leniently(std::string_view text) {
@@ -33,10 +34,10 @@ std::u32string decode_leniently(std::string_view text) {
 }
 
 std::u32string tidied(std::u32string_view text) {
-  std::u32string result = composed(text);
+  std::u32string result(text);
   const auto is_invisible = [](char32_t character) { return !has_property(character, kPrintable | kSpace); };
   result.erase(std::remove_if(result.begin(), result.end(), is_invisible), result.end());
-  return squeezed(result);
+  return composed(squeezed(result));
 }
 
 std::u32string checked(std::u32string_view text, double weight) {
@@ -52,9 +53,10 @@ std::u32string checked(std::u32string_view text, double weight) {
   return phrase;
 }
 
-std::vector<hotword_syntax::Item> merged(const std::vector<hotword_syntax::Item>& items) {
-  std::vector<hotword_syntax::Item> result;
-  std::map<std::u32string_view, size_t> places;
+template <class Item>
+std::vector<Item> merged(const std::vector<Item>& items) {
+  std::vector<Item> result;
+  std::map<decltype(Item::text), size_t> places;
   for (const auto& item : items) {
     const auto [place, is_new] = places.emplace(item.text, result.size());
     if (is_new) result.push_back(item);
@@ -107,6 +109,8 @@ template std::vector<ExactPhrase> parse_hotword_list(std::string_view);
 template std::vector<Phrase> parse_hotword_file(std::string_view);
 template std::vector<ExactPhrase> parse_hotword_file(std::string_view);
 
+std::vector<Phrase> merged_hotwords(const std::vector<Phrase>& phrases) { return merged(phrases); }
+
 std::string checked_hotword(std::string_view text, double weight) {
   return encode_utf8(checked(decode_leniently(text), weight));
 }
@@ -129,6 +133,14 @@ std::string unspellable_warning(const std::vector<std::string>& phrases) {
 }
 
 std::string tidied(std::string_view text) { return encode_utf8(tidied(decode_leniently(text))); }
+
+std::string read_text(const std::function<std::string(size_t)>& read) {
+  std::string text = read(kBlockBytes);
+  // A recording that is given by mistake may not fit in memory.
+  if (text.size() == kBlockBytes && text.find('\0') != std::string::npos) throw TextError("it is not UTF-8 text");
+  for (std::string block = read(kBlockBytes); !block.empty(); block = read(kBlockBytes)) text += block;
+  return text;
+}
 
 std::string checked_line(std::string_view line, size_t number) {
   if (line.substr(0, kByteOrderMark.size()) == kByteOrderMark) line.remove_prefix(kByteOrderMark.size());

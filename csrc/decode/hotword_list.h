@@ -1,6 +1,7 @@
 // Lists of hotwords as users write them, in a flag, a field or a file.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -23,6 +24,9 @@ std::vector<Entry> parse_hotword_list(std::string_view text);
 template <class Entry = Phrase>
 std::vector<Entry> parse_hotword_file(std::string_view contents);
 
+// The same rule for repeats, for several lists end to end.
+std::vector<Phrase> merged_hotwords(const std::vector<Phrase>& phrases);
+
 // The tidied text of a phrase that needs no parsing, or an empty one, which is to be left out. Throws OptionError.
 std::string checked_hotword(std::string_view text, double weight);
 
@@ -34,6 +38,9 @@ std::string unspellable_warning(const std::vector<std::string>& phrases);
 
 // Composes accents, makes spaces of any kind one, and drops what cannot be seen.
 std::string tidied(std::string_view text);
+
+// All of a file that is meant to be text. `read` gives that many bytes, or fewer at the end. Throws TextError.
+std::string read_text(const std::function<std::string(size_t)>& read);
 
 // A line of a UTF-8 file, without a byte order mark or the spaces around it. Throws TextError.
 std::string checked_line(std::string_view line, size_t number);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text.h"
 #include "base/unicode.h"
 
 namespace parakeet {
@@ -86,9 +87,13 @@ void replace(Words& words, Place first, Place end, const std::string& spelling) 
   if (!before.empty() && before.back() == phrase.front()) before.pop_back();
   const std::string text = encode_utf8(before + phrase + after);
 
-  if (static_cast<size_t>(std::count(text.begin(), text.end(), ' ')) == end.word - first.word) {
-    for (size_t word = first.word, at = 0; word <= end.word; at += words[word++].text.size() + 1) {
-      words[word].text = text.substr(at, text.find(' ', at) - at);
+  // A word starts with its space where joining would not put that back, as in Thai.
+  if (static_cast<size_t>(std::count(text.begin() + 1, text.end(), ' ')) == end.word - first.word) {
+    for (size_t word = first.word, at = 0; word <= end.word; ++word) {
+      const std::string part = text.substr(at, text.find(' ', at + 1) - at);
+      const bool needs_space = word == first.word || separator(words[word - 1].text, part.substr(1)).empty();
+      words[word].text = part.substr(needs_space ? 0 : 1);
+      at += part.size();
     }
     return;
   }

@@ -59,11 +59,12 @@ bool parts_without_space(const Word& word, const Piece& piece) {
 }
 
 // A word's first token has a space where the text has one. The word has it too, where joining would not put it back.
+// That holds for the first word too, which may continue an earlier window's text.
 Word begin_word(const Words& before, const Piece& piece, bool follows_space, Token& token) {
   const std::string_view text = without_space(piece);
   const char32_t first = characters_of(text)[0];
   const bool joins = before.empty() ? has_property(first, kUnspaced) : separator(before.back().text, text).empty();
-  const bool keeps_space = joins && follows_space && !before.empty() && has_property(first, kSpacedPhrases);
+  const bool keeps_space = joins && follows_space && has_property(first, kSpacedPhrases);
   token.text = std::string(joins && !keeps_space ? "" : " ").append(text);
   return {keeps_space ? token.text : std::string(text), {}};
 }
@@ -147,27 +148,28 @@ std::string nemo_text(const Model& model, const Emissions& emissions) {
 Words clean_words(const Model& model, const Emissions& emissions, int64_t origin, int64_t start, int64_t end) {
   const auto time = [&](int frame) { return std::clamp(origin + int64_t{frame} * model.frame_samples(), start, end); };
   Words words;
-  bool in_word = false;
+  bool has_space = false;
   for (const Emission& emission : emissions) {
     const Piece& piece = model.vocabulary[emission.id];
-    if (piece.text == " ") in_word = false;
+    if (piece.text == " ") has_space = true;
     if (!makes_token(piece)) continue;
     Token token{emission.id, piece.text, time(emission.frame), time(emission.frame + emission.frames),
                 emission.confidence};
     const Piece* next = &emission == &emissions.back() ? nullptr : &model.vocabulary[(&emission)[1].id];
-    const bool follows_space = !in_word || is_spaced(piece);
-    if (piece.is_mark && !is_opening_mark(piece, follows_space, next)) {
+    const bool follows_space = has_space || is_spaced(piece);
+    const bool opens_word = follows_space || words.empty();
+    if (piece.is_mark && !is_opening_mark(piece, opens_word, next)) {
       // Punctuation is often decided long after its word.
       if (words.empty()) continue;
       token.start = token.end = words.back().end();
       token.text = without_space(piece);
       words.back().text += token.text;
-    } else if (follows_space || parts_without_space(words.back(), piece)) {
+    } else if (opens_word || parts_without_space(words.back(), piece)) {
       words.push_back(begin_word(words, piece, follows_space, token));
     } else {
       words.back().text += token.text;
     }
-    in_word = true;
+    has_space = false;
     words.back().tokens.push_back(std::move(token));
   }
   return words;

@@ -6,7 +6,7 @@ from functools import lru_cache
 from numbers import Real
 
 from parakeet_cpp import _native
-from parakeet_cpp.base.textfiles import composed, read_bytes
+from parakeet_cpp.base.textfiles import read_bytes
 from parakeet_cpp.errors import HotwordWarning, OptionError, error_context, warn
 
 type Hotwords = Iterable[str] | Mapping[str, float] | os.PathLike[str]
@@ -35,7 +35,7 @@ def _cleaned(listed: tuple[object, ...], weights: tuple[object, ...]) -> dict[st
     for phrase, weight in zip(listed, weights, strict=True):
         if not isinstance(phrase, str) or not isinstance(weight, Real):
             raise OptionError(f"hotwords are strings, or a mapping of strings to numbers, not {phrase!r}: {weight!r}")
-        if text := _native.checked_hotword(composed(phrase), float(weight)):
+        if text := _native.checked_hotword(phrase, float(weight)):
             phrases[text] = float(weight)
     return phrases
 
@@ -53,20 +53,16 @@ def _remembered_automaton(
 
 def parse_hotwords(listed: str) -> dict[str, float]:
     """Read phrases with commas or line breaks between them."""
-    return _by_phrase(_native.parse_hotword_list(listed))
+    return dict(_native.parse_hotword_list(listed))
 
 
 _remembered_parsing = lru_cache(_REMEMBERED_LISTS)(parse_hotwords)
 
 
-def _by_phrase(pairs: list[tuple[str, float]]) -> dict[str, float]:
-    return {composed(text): weight for text, weight in pairs}
-
-
 def read_hotwords(path: str | os.PathLike[str]) -> dict[str, float]:
     """Read a file with one phrase on each line. Lines that start with `#` are comments."""
     with error_context(os.fspath(path)):
-        return _by_phrase(_native.parse_hotword_file(read_bytes(path)))
+        return dict(_native.parse_hotword_file(read_bytes(path)))
 
 
 def automaton(phrases: Mapping[str, float], engine: _native.Engine, policy: _native.Policy | None) -> _native.Hotwords:

@@ -49,8 +49,9 @@ function startsParagraph(word) {
 // `text` is that of the words, and tells where spaces go: some scripts have none.
 function addWords(arrivals, text = "", pendingText = "") {
   let position = 0;
-  for (const word of arrivals) {
-    const lead = text[position] === " " && word.text[0] !== " " ? " " : "";
+  for (const arrival of arrivals) {
+    const word = { ...arrival, text: arrival.text.trimStart() };
+    const lead = text[position] === " " ? " " : "";
     position += lead.length + word.text.length;
     if (startsParagraph(word)) openParagraph();
     paragraph.dataset.time ??= clock(word.start);
