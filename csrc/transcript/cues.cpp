@@ -29,7 +29,8 @@ class Breaker {
     std::vector<size_t> firsts(count + 1);
     costs.front() = 0;
     for (size_t end = 1; end <= count; ++end) {
-      for (size_t first = end; first-- > 0 && (first + 1 == end || fits(first, end));) {
+      for (size_t taken = 1; taken <= end && (taken == 1 || fits(end - taken, end)); ++taken) {
+        const size_t first = end - taken;
         const double unused = 1 - (length(first, end) + 1) / (2.0 * policy_.line_characters);
         const double cost = costs[first] + policy_.cue_cost + unused * unused + break_cost(end);
         if (cost < costs[end]) std::tie(costs[end], firsts[end]) = std::pair(cost, first);
