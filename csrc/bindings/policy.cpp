@@ -18,6 +18,7 @@ void change(Policy& policy, const std::string& name, double value) {
   PARAKEET_FIELD(search.speculative_margin);
   PARAKEET_FIELD(search.speculative_tokens);
   PARAKEET_FIELD(search.speculative_paths);
+  PARAKEET_FIELD(search.clear_margin);
   PARAKEET_FIELD(search.longest_pause_in_phrase_seconds);
   PARAKEET_FIELD(vad.sound_db);
   PARAKEET_FIELD(vad.smoothing_frames);

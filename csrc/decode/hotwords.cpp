@@ -87,6 +87,7 @@ void Hotwords::insert(const std::u32string& path, const Phrase& phrase, bool nee
       nodes_[state].first_child = next;
     }
     Node& node = nodes_[state = next];
+    node.weight = std::max(node.weight, phrase.weight);
     const auto matched = static_cast<float>(node.depth - 1);
     if (matched <= length) node.prefix_bonus = std::max(node.prefix_bonus, bonus * matched / length);
   }
@@ -108,6 +109,7 @@ void Hotwords::link() {
       node.fallback = follow(parent.fallback, node.character);
       node.ending = node.phrase >= 0 ? state : nodes_[node.fallback].ending;
       node.prefix_bonus = std::max(node.prefix_bonus, nodes_[node.fallback].prefix_bonus);
+      node.weight = std::max(node.weight, nodes_[node.fallback].weight);
       queue.push_back(state);
     }
   }

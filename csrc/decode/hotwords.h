@@ -39,12 +39,16 @@ class Hotwords {
 
   // At the start of a word.
   static constexpr State kStart = 1;
+  // Inside a word that starts no phrase.
+  static constexpr State kNoMatch = 0;
   Step feed(State state, std::u32string_view folded) const;
   // Ends the word, and any match that would go on.
   Step close(State state) const { return {kStart, feed(state, U" ").bonus, true}; }
 
   // The share of a bonus that the match under way has earned so far.
   float prefix_bonus(State state) const { return nodes_[state].prefix_bonus; }
+  // The largest of the phrases that it may become.
+  float weight(State state) const { return nodes_[state].weight; }
   // How many folded characters the longest match that can go on covers, with the space before it.
   int open_length(State state) const;
   // The longest. Its phrase is null if there is none.
@@ -60,6 +64,7 @@ class Hotwords {
     State ending = 0;  // The nearest node that ends a phrase, going by the fallbacks from here.
     int phrase = -1;
     bool needs_marks = false;
+    float weight = 0;
     float bonus = 0;
     float prefix_bonus = 0;
   };

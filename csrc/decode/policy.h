@@ -10,9 +10,11 @@ struct SearchPolicy {
   int longest_disagreement_tokens = 512;  // An older one would make every step copy more and more.
 
   // A speculative path is kept only because it may complete a hotword.
-  float speculative_margin = 3;                  // How far it may be behind, beyond its prefix bonus.
-  int speculative_tokens = 24;                   // Tried at each step. A rare name's first piece may rank this low.
-  int speculative_paths = 6;                     // Each costs a row of the joint network.
+  float speculative_margin = 3;  // How far it may be behind, beyond its prefix bonus.
+  int speculative_tokens = 24;   // Tried at each step. A rare name's first piece may rank this low.
+  int speculative_paths = 6;     // Each costs a row of the joint network.
+  float clear_margin =
+      100;  // A token that leads by this much was clearly said, and no hotword of weight 1 overrules it.
   double longest_pause_in_phrase_seconds = 1.2;  // A stream waits for open matches, so they must end.
 };
 

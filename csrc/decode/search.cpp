@@ -138,7 +138,9 @@ void Search::expand(const Kernels& kernels, const Path& parent, float* logits) {
     const float behind = rank == 0 ? 0 : logits[best.index] - logits[token];
     const bool repeats = parent.may_repeat && token == parent.tail.back().id;
     const bool emits = token != blank && !repeats;
-    const Hotwords::Step step = follow_hotwords(parent, emits ? &model.vocabulary[token] : nullptr);
+    Hotwords::Step step = follow_hotwords(parent, emits ? &model.vocabulary[token] : nullptr);
+    const float weight = std::max(hotwords.weight(parent.match), hotwords.weight(step.state));
+    if (weight > 0 && behind > policy.clear_margin * weight) step = {Hotwords::kNoMatch, 0, true};
     if (parent.is_speculative && step.broke && step.bonus == 0) continue;
     const float certainty = confidence(best.probability * std::exp(-behind), blank + 1);
     std::shared_ptr<Prediction> prediction;
