@@ -144,3 +144,7 @@ def test_the_command(gguf, model, tmp_path):
     assert "poorly" in run().stderr
     text.write_text("\n")
     assert (run().exit_code, run().stderr) == (1, f"error: {text}: the text to align is empty\n")
+
+
+def test_spaces_in_a_script_without_any_are_kept(model):
+    assert model.align(babble(2), "日本語 日本語").to_srt().splitlines()[2] == "日本語 日本語"

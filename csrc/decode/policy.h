@@ -13,8 +13,8 @@ struct SearchPolicy {
   float speculative_margin = 3;  // How far it may be behind, beyond its prefix bonus.
   int speculative_tokens = 24;   // Tried at each step. A rare name's first piece may rank this low.
   int speculative_paths = 6;     // Each costs a row of the joint network.
-  float clear_margin =
-      100;  // A token that leads by this much was clearly said, and no hotword of weight 1 overrules it.
+  // A token that leads by this much, about 98 to 2, was clearly said. No hotword of weight 1 overrules it.
+  float clear_margin = 4;
   double longest_pause_in_phrase_seconds = 1.2;  // A stream waits for open matches, so they must end.
 };
 

@@ -17,7 +17,16 @@ int64_t milliseconds(double seconds) { return std::llrint(seconds * 1000); }
 class Breaker {
  public:
   Breaker(const Segment& segment, const CuePolicy& policy) : policy_(policy) {
-    for (const TimedWord& word : segment.words) add(word);
+    // Where a script has no need of spaces, the segment's text tells whether it has some all the same.
+    size_t position = 0;
+    for (const TimedWord& word : segment.words) {
+      const size_t first = std::min(word.text.find_first_not_of(' '), word.text.size());
+      const size_t found = segment.text.find(word.text.c_str() + first, position);
+      const bool is_there = found != std::string::npos && found <= position + 1;  // The caller may have edited either.
+      const bool follows_space = is_there ? found > position && segment.text[position] == ' ' : first > 0;
+      if (is_there) position = found + word.text.size() - first;
+      add(word, follows_space);
+    }
   }
 
   // The cheapest ends of cues: few cues, of even length, that end at punctuation or pauses.
@@ -58,7 +67,7 @@ class Breaker {
   };
 
   // Breaks up a word that no line could hold, sharing out its time.
-  void add(const TimedWord& word) {
+  void add(const TimedWord& word, bool follows_space) {
     const std::u32string text = squeezed(characters_of(word.text));
     for (size_t first = 0; first < text.size(); first += policy_.line_characters) {
       const std::u32string part = text.substr(first, policy_.line_characters);
@@ -71,7 +80,7 @@ class Breaker {
                         0,
                         !has_property(part.back(), kLetter | kNumber | kCombining)};
       if (!words_.empty()) {
-        const bool keeps_space = first == 0 && word.text.front() == ' ';
+        const bool keeps_space = first == 0 && follows_space;
         if (keeps_space) placed.text.insert(0, " ");
         const bool is_spaced = keeps_space || !separator(words_.back().text, placed.text).empty();
         placed.first_column = words_.back().end_column + (is_spaced ? 1 : 0);

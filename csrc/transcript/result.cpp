@@ -25,10 +25,10 @@ void Result::add_words(const Words& more, int sample_rate) {
 }
 
 // Different tokens can spell the same text.
-void Result::add_alternative(std::string reading, double score) {
-  const auto is_same = [&](const Alternative& known) { return known.text == reading; };
+void Result::add_alternative(std::string candidate, double score) {
+  const auto is_same = [&](const Alternative& known) { return known.text == candidate; };
   if (std::none_of(alternatives.begin(), alternatives.end(), is_same))
-    alternatives.push_back({std::move(reading), score});
+    alternatives.push_back({std::move(candidate), score});
 }
 
 void Result::extend(Result later) {

@@ -50,7 +50,7 @@ struct Result {
   std::shared_ptr<Frames> embedding;  // Instead of all the rest, where that was asked for.
 
   void add_words(const Words& more, int sample_rate);
-  void add_alternative(std::string reading, double score);
+  void add_alternative(std::string candidate, double score);
   // Takes in what came next.
   void extend(Result later);
 };

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate, groupby, pairwise
 
 import numpy as np
@@ -50,7 +51,10 @@ def align(words: Sequence[str], heard: Transcript) -> Transcript:
     for word, (start, stop, confidence) in zip(words, _completed(timings, given, heard.duration), strict=True):
         earliest = min(max(earliest, start), heard.duration)
         timed.append(Word(word, earliest, min(max(earliest, stop), heard.duration), confidence))
-    return collect([Result(text=" ".join(words), words=timed, done=heard.duration, language=heard.language or "")])
+    result = collect([Result(text=" ".join(words), words=timed, done=heard.duration, language=heard.language or "")])
+    # The text keeps its spaces even in a script that needs none.
+    result.segments = [replace(part, text=" ".join(word.text for word in part.words)) for part in result.segments]
+    return result
 
 
 def _folded(text: str) -> str:
