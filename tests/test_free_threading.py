@@ -18,9 +18,9 @@ THREADS = 12
 
 def write_inputs(folder):
     from parakeet_cpp.convert import convert
-    from tones import save_listener, say, sentence
+    from tones import save_tone_model, say, sentence
 
-    convert(save_listener(folder / "tones.nemo"), folder / "tones.gguf", "f32")
+    convert(save_tone_model(folder / "tones.nemo"), folder / "tones.gguf", "f32")
     for index in range(THREADS):
         words = sentence(10 + 10 * index, seed=index)  # The last few are longer than a window.
         np.savez(folder / f"{index}.npz", words=words, audio=say(words))

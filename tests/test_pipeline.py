@@ -132,7 +132,7 @@ def test_a_predictor_that_falls_mute_is_started_afresh(tmp_path):
     script = {None: "▁", "▁": "▁yes", "▁yes": "▁no", "▁no": None}
     model, audio = scripted(tmp_path, script, extra_pieces=("▁yes", "▁no")), babble(6)
     assert model.transcribe(audio, single_pass=True).text == "yes no"
-    assert model.transcribe(audio).text.count("yes no") > 4  # Hearing the gaps on their own adds only three.
+    assert model.transcribe(audio).text.count("yes no") > 4  # Decoding the gaps on their own adds only three.
 
 
 def test_every_view_gives_the_same_result(model):

@@ -104,4 +104,6 @@ def test_every_kernel_set_gives_the_references_tokens_and_one_beam(gguf_of, monk
     tokens = model.transcribe(audio, single_pass=True).tokens
     assert [token.id for token in tokens] == [emission.id for emission in expected] != []
     assert [token.confidence for token in tokens] == pytest.approx([e.confidence for e in expected], abs=1e-3)
-    assert [reading.text for reading in model.transcribe(audio, beam_size=4).alternatives] == [r.text for r in beam]
+    assert [hypothesis.text for hypothesis in model.transcribe(audio, beam_size=4).alternatives] == [
+        r.text for r in beam
+    ]

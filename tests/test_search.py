@@ -82,7 +82,7 @@ def test_a_pause_ends_a_match(scripted):
     assert scripted([*start, *[{"": 1}] * 20, *end])(hotwords=["big dog"]).text == "a big dag"
 
 
-def test_a_weight_buys_a_less_likely_reading(scripted):
+def test_a_weight_buys_a_less_likely_hypothesis(scripted):
     hear = scripted(spoken("a brawn", {4: ("o", 1e-4)}))
     assert hear(hotwords=["brown"]).text == "a brawn"
     assert hear(hotwords={"brown": 4}).text == "a brown"
@@ -197,8 +197,8 @@ def test_a_file_of_hotwords_as_people_save_it(tmp_path):
 def test_a_beam_adds_up_the_paths_of_a_text(scripted):
     hear = scripted([{"a": 1}, {"": 0.6, "b": 0.4}, {"": 0.6, "b": 0.4}])
     assert (hear().text, hear().alternatives) == ("a", [])
-    readings = hear(beam_size=2).alternatives
-    assert [(reading.text, np.exp(reading.score)) for reading in readings] == [
+    hypotheses = hear(beam_size=2).alternatives
+    assert [(hypothesis.text, np.exp(hypothesis.score)) for hypothesis in hypotheses] == [
         ("ab", pytest.approx(0.64, abs=0.01)),
         ("a", pytest.approx(0.36, abs=0.01)),
     ]
@@ -206,7 +206,7 @@ def test_a_beam_adds_up_the_paths_of_a_text(scripted):
 
 def test_a_beam_is_never_empty_where_greedy_is_not(scripted):
     hear = scripted([{"a": 0.36, "b": 0.3, "": 0.34}, {"": 0.97, "c": 0.03}])
-    assert all(reading.text for reading in hear(beam_size=4).alternatives)
+    assert all(hypothesis.text for hypothesis in hear(beam_size=4).alternatives)
     assert scripted([{"": 0.9, "a": 0.1}])(beam_size=4).text == ""
 
 
@@ -224,7 +224,7 @@ def test_nor_is_a_transducers_beam_that_finds_silence_likelier(gguf_of, head):
 def test_the_n_best_list(each, seconds, single_pass):
     audio = babble(seconds)
     result = each.transcribe(audio, beam_size=4, single_pass=single_pass)
-    texts, scores = zip(*((reading.text, reading.score) for reading in result.alternatives), strict=True)
+    texts, scores = zip(*((hypothesis.text, hypothesis.score) for hypothesis in result.alternatives), strict=True)
     assert texts[0] == result.text
     assert 1 < len(set(texts)) == len(texts) <= 4
     assert list(scores) == sorted(scores, reverse=True)

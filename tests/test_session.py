@@ -14,7 +14,7 @@ from parakeet_cpp import Model, OptionError, _native
 from parakeet_cpp.session.options import Options
 from parakeet_cpp.transcript.transcript import collect
 from test_backend import native
-from test_known_words import listener, texts  # noqa: F401
+from test_known_words import texts, tone_model  # noqa: F401
 from test_pipeline import LONG, results_of
 from tiny import Tiny, babble
 from tones import room, say, sentence, tone
@@ -142,12 +142,12 @@ def cut_near(seconds):
 
 @pytest.mark.parametrize("kind", SPEECH)
 @pytest.mark.parametrize("earlier", [9.1, 9.5, 10, 10.3, 11, 14])
-def test_no_word_is_lost_or_doubled_if_an_earlier_run_cut_elsewhere(listener, kind, earlier):  # noqa: F811
+def test_no_word_is_lost_or_doubled_if_an_earlier_run_cut_elsewhere(tone_model, kind, earlier):  # noqa: F811
     audio, now = SPEECH[kind], cut_near(10)
     for overlapping in ({}, {"windows.short_pause_seconds": 9}):
-        old = results_of(listener, audio, policy=cut_near(earlier) | overlapping)
+        old = results_of(tone_model, audio, policy=cut_near(earlier) | overlapping)
         for known in (old[:count] for count in range(1, len(old))):
-            results = [*known, *results_of(listener, audio, known, policy=now)]
+            results = [*known, *results_of(tone_model, audio, known, policy=now)]
             assert texts(collect(results).words) == WORDS
             assert [result.done for result in results] == sorted(result.done for result in results)
 

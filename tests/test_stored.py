@@ -112,7 +112,7 @@ def test_their_outputs_are_replaced_only_when_asked(is_seen_first):
 @pytest.mark.parametrize("theirs", [None, "mine"])
 def test_an_interrupted_job_resumes(theirs):
     path, values = stopped_journal()
-    values[1][0] = f"KEPT {values[1][0]}"  # A marked passage shows that it is not heard again.
+    values[1][0] = f"KEPT {values[1][0]}"  # A marked result shows that it is not computed again.
     save(path, values)
     if theirs:
         Path("stopped/long.json").write_text(theirs)

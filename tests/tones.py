@@ -35,7 +35,7 @@ def sentence(count, seed=0):
     return np.random.default_rng(seed).choice(WORDS, count).tolist()
 
 
-def save_listener(path, pieces=USUAL_PIECES):
+def save_tone_model(path, pieces=USUAL_PIECES):
     """Each filter's level passes untouched through the encoder, and is the logit of one piece, by rising pitch."""
     tiny = Tiny(heads=("ctc",), layers=1, channels=2, extra_pieces=tuple(p for p in pieces if p not in PIECES))
     weights = {
@@ -76,7 +76,7 @@ class Language:
 
     def __init__(self, folder, pieces):
         self._tones = dict(zip(pieces, PITCHES, strict=False))
-        self.gguf = convert(save_listener(folder / "a.nemo", pieces), folder / "a.gguf", "f32")
+        self.gguf = convert(save_tone_model(folder / "a.nemo", pieces), folder / "a.gguf", "f32")
 
     def say(self, pieces):
         return say([self._tones[piece] for piece in pieces])

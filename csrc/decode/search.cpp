@@ -245,7 +245,7 @@ void Search::settle() {
 Emissions Search::take_settled() { return std::exchange(settled_, {}); }
 
 Hypotheses Search::finish() {
-  // The likeliest hypothesis is at times that nothing was said, where the greedy path rightly heard words.
+  // The likeliest hypothesis is at times that nothing was said, where the greedy path rightly found words.
   const bool must_speak =
       !has_words(config_->model, settled_) && std::any_of(paths_.begin(), paths_.end(), [&](auto& path) {
         return path.is_greedy && !path.is_speculative && has_words(config_->model, path.tail);

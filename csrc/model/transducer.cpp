@@ -85,7 +85,7 @@ Frames Transducer::logits(Cpu& cpu, const std::vector<const State*>& states,
   Frames joined(static_cast<int>(states.size()), output_.inputs());
   for (int row = 0; row < joined.count(); ++row) {
     std::transform(states[row]->projected.begin(), states[row]->projected.end(), frames[row], joined.row(row),
-                   [](float predicted, float heard) { return std::max(0.0F, predicted + heard); });
+                   [](float predicted, float encoded) { return std::max(0.0F, predicted + encoded); });
   }
   Frames logits(joined.count(), output_.outputs());
   cpu.linear(output_, joined.row(0), joined.count(), logits.row(0));

@@ -126,6 +126,9 @@ void CachedStream::commit_held(bool all) {
   for (size_t word = 0; word < open; ++word, words.pop_back()) open_tokens += words.back().tokens.size();
   auto first_open = held_.end();
   while (open_tokens > 0) open_tokens -= makes_token(recogniser_.model().vocabulary[(--first_open)->id]) ? 1 : 0;
+  // A space of its own belongs to the word after it.
+  if (open > 0 && first_open != held_.begin() && recogniser_.model().vocabulary[first_open[-1].id].text == " ")
+    --first_open;
   held_.erase(held_.begin(), first_open);
   respell(settings_.search.hotwords, words);
   commit(std::move(words));

@@ -194,10 +194,10 @@ class Model:
         from parakeet_cpp.transcript.alignment import align, words_to_align
 
         words = words_to_align(text)
-        heard = self.transcribe(
+        recognised = self.transcribe(
             audio, sample_rate, channel=channel, language=language, decoder=decoder, progress=progress
         )
-        return align(words, heard)
+        return align(words, recognised)
 
     def embed(
         self,

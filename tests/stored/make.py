@@ -21,7 +21,7 @@ from parakeet_cpp import Model, __version__
 from parakeet_cpp.cli import commands
 from parakeet_cpp.convert import convert
 from tiny import RATE, Tiny, babble
-from tones import WORDS, save_listener, say
+from tones import WORDS, save_tone_model, say
 
 # The k-quants need rows of 256.
 MODEL = Tiny(width=256, hidden=256, layers=1, channels=2, prediction=32, lstm_layers=1, mels=16, blank_bias=-2)
@@ -44,7 +44,7 @@ def store_cache():
     """Offline, the hub's part is played by a local checkpoint."""
     from parakeet_cpp import cache
 
-    source = save_listener(Path("tones.nemo"))
+    source = save_tone_model(Path("tones.nemo"))
     cache.converted(DEFAULT_MODEL, "int8", lambda _, entry, quant: convert(source, entry, quant))
     source.unlink()
 

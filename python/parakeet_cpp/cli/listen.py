@@ -146,7 +146,8 @@ class _Lines:
                 self.close()
             if self._is_terminal and self._column + 1 + len(word.text) > width:
                 self.close()
-            self._column += sys.stdout.write(_native.separator(self._last, word.text) + word.text)
+            text = word.text if self._column else word.text.lstrip()
+            self._column += sys.stdout.write(_native.separator(self._last, word.text) + text)
             self._last = word.text
         if ends:
             self.close()

@@ -15,7 +15,7 @@ from parakeet_cpp.transcript.matching import locate, spelt_out
 from parakeet_cpp.transcript.records import Result, Token, Word
 from parakeet_cpp.transcript.transcript import Transcript, collect
 
-# The most that a word which was not heard is given: slow speech.
+# The most that a word which was not recognised is given: slow speech.
 _LETTER_SECONDS = 0.1
 
 Timing = tuple[float, float, float]
@@ -34,24 +34,26 @@ def words_to_align(text: str) -> list[str]:
     return words
 
 
-def align(words: Sequence[str], heard: Transcript) -> Transcript:
+def align(words: Sequence[str], recognised: Transcript) -> Transcript:
     """Time the words by a transcript of the same audio."""
-    if not heard.tokens:
+    if not recognised.tokens:
         raise TextError("no speech was recognised, so the text cannot be aligned")
-    heard_words, letters = _timed_letters(heard.tokens)
-    given, speech = [_folded(word) or word for word in words], spelt_out(heard_words)
+    recognised_words, letters = _timed_letters(recognised.tokens)
+    given, speech = [_folded(word) or word for word in words], spelt_out(recognised_words)
     timings: list[Timing | None] = [None] * len(words)
-    for index, (first, end) in enumerate(locate(given, heard_words)):
+    for index, (first, end) in enumerate(locate(given, recognised_words)):
         if first < end:
             similarity = Levenshtein.normalized_similarity(given[index], speech[first:end].replace(" ", ""))
             confidence = similarity * float(np.nanmean(letters[first:end, 2]))
             timings[index] = (float(letters[first, 0]), float(letters[end - 1, 1]), round(confidence, 4))
     timed = []
     earliest = 0.0
-    for word, (start, stop, confidence) in zip(words, _completed(timings, given, heard.duration), strict=True):
-        earliest = min(max(earliest, start), heard.duration)
-        timed.append(Word(word, earliest, min(max(earliest, stop), heard.duration), confidence))
-    result = collect([Result(text=" ".join(words), words=timed, done=heard.duration, language=heard.language or "")])
+    for word, (start, stop, confidence) in zip(words, _completed(timings, given, recognised.duration), strict=True):
+        earliest = min(max(earliest, start), recognised.duration)
+        timed.append(Word(word, earliest, min(max(earliest, stop), recognised.duration), confidence))
+    result = collect(
+        [Result(text=" ".join(words), words=timed, done=recognised.duration, language=recognised.language or "")]
+    )
     # The text keeps its spaces even in a script that needs none.
     result.segments = [replace(part, text=" ".join(word.text for word in part.words)) for part in result.segments]
     return result
@@ -95,7 +97,7 @@ def _divided(start: float, end: float, weights: list[int]) -> Iterator[tuple[flo
 
 
 def _completed(timings: list[Timing | None], words: Sequence[str], duration: float) -> Iterator[Timing]:
-    """Fit the words that were not heard after the last one that was, or else before the first."""
+    """Fit the words that were not recognised after the last one that was, or else before the first."""
     for _, group in groupby(range(len(words)), lambda index: timings[index] is None):
         run = list(group)
         if timings[run[0]]:

@@ -28,29 +28,34 @@ def spelt_out(words: Sequence[str]) -> str:
     return f" {' '.join(words)} "
 
 
-def locate(given: Sequence[str], heard: Sequence[str]) -> list[tuple[int, int]]:
-    """Return each given word's span in `spelt_out(heard)`, in order. A word that was not heard has an empty one."""
-    text, speech = spelt_out(given), spelt_out(heard)
-    starts, heard_starts = (list(accumulate((len(word) + 1 for word in side), initial=1)) for side in (given, heard))
-    anchored = _anchored_words(given, heard)
+def locate(given: Sequence[str], recognised: Sequence[str]) -> list[tuple[int, int]]:
+    """Return each given word's span in `spelt_out(recognised)`, in order. One that is missing has an empty span."""
+    text, speech = spelt_out(given), spelt_out(recognised)
+    starts, recognised_starts = (
+        list(accumulate((len(word) + 1 for word in side), initial=1)) for side in (given, recognised)
+    )
+    anchored = _anchored_words(given, recognised)
     partners = np.full(len(text), -1)
     for word, other in anchored:
-        partners[starts[word] - 1 : starts[word + 1]] = range(heard_starts[other] - 1, heard_starts[other + 1])
-    for before, after in pairwise([(-1, -1), *anchored, (len(given), len(heard))]):
+        partners[starts[word] - 1 : starts[word + 1]] = range(
+            recognised_starts[other] - 1, recognised_starts[other + 1]
+        )
+    for before, after in pairwise([(-1, -1), *anchored, (len(given), len(recognised))]):
         gap = range(starts[before[0] + 1] - 1, starts[after[0]])
-        heard_gap = range(heard_starts[before[1] + 1] - 1, heard_starts[after[1]])
-        if min(len(gap), len(heard_gap)) > 1:
-            near = _near_anchors(gap, heard_gap, left=before[0] >= 0, right=after[0] < len(given))
+        recognised_gap = range(recognised_starts[before[1] + 1] - 1, recognised_starts[after[1]])
+        if min(len(gap), len(recognised_gap)) > 1:
+            near = _near_anchors(gap, recognised_gap, left=before[0] >= 0, right=after[0] < len(given))
             for position, partner in _matching_letters(text, speech, *near):
                 partners[position] = partner
     lows, highs = _spread(text, speech, partners)
     return _whole_words(speech, [(int(lows[start]), int(highs[end - 2])) for start, end in pairwise(starts)])
 
 
-def _anchored_words(given: Sequence[str], heard: Sequence[str]) -> list[tuple[int, int]]:
+def _anchored_words(given: Sequence[str], recognised: Sequence[str]) -> list[tuple[int, int]]:
     """Pair the indices of words that lie in runs which both sides share."""
     sides = [
-        [tuple(side[i : i + _ANCHOR_WORDS]) for i in range(len(side) - _ANCHOR_WORDS + 1)] for side in (given, heard)
+        [tuple(side[i : i + _ANCHOR_WORDS]) for i in range(len(side) - _ANCHOR_WORDS + 1)]
+        for side in (given, recognised)
     ]
     # Leaving out what only one side has makes skipping a long stretch cheaper than misreading it.
     numbers = {run: number for number, run in enumerate(dict.fromkeys(filter(set(sides[1]).__contains__, sides[0])))}
@@ -119,7 +124,7 @@ def _shares(text: str, speech: str, ours: range, theirs: range) -> list[tuple[ra
 
 
 def _whole_words(speech: str, spans: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Trim spaces, and widen each span to the edges of a heard word that no other span has a part of."""
+    """Trim spaces, and widen each span to the edges of a recognised word that no other span has a part of."""
     found = {}
     for index, (start, end) in enumerate(spans):
         if letters := speech[start:end].strip():
