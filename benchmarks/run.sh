@@ -21,13 +21,14 @@ prepare_peers() {
   "$work/peers/bin/python" benchmarks/prepare_peers.py "$work" >&2
 }
 
-for part in ${*:-speed kernels parity long short words alignment streams serving interfaces scaling}; do
+for part in ${*:-speed kernels parity long short real words alignment streams serving interfaces scaling}; do
   case $part in
     speed) prepare_peers; "$python" benchmarks/speed.py "$speech" "$work" ;;
     kernels) "$work/cmake/benchmarks/native/kernel_benchmark" ;;
     parity) "$python" benchmarks/parity.py "$speech" ;;
     long) "$python" benchmarks/long_audio.py "$speech" ;;
     short) "$python" benchmarks/short_clips.py "$speech" ;;
+    real) "$python" benchmarks/real_recordings.py "$speech" --half report ;;
     words) for model in tdt-0.6b-v3 ctc-0.6b; do "$python" benchmarks/hard_words.py "$speech" --model $model; done ;;
     alignment) "$python" benchmarks/alignment.py "$speech" ;;
     streams) "$python" benchmarks/streams.py "$speech" ;;
