@@ -262,3 +262,13 @@ def test_a_model_works_after_a_fork(model):
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("seconds", [0.02, 0.05, 0.11])
+def test_a_window_shorter_than_its_padding_is_left_as_it_is(model, seconds):
+    results = [
+        list(runner.run_one(options.session(model.engine), options.job(babble(1)[4000 : 4000 + round(seconds * RATE)])))
+        for pad in (0, 1)
+        for options in [Options(policy={"windows.shortest_sound_seconds": 0, "windows.pad_edges": pad})]
+    ]
+    assert results[0] == results[1]

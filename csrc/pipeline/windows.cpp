@@ -22,6 +22,7 @@ void pad_edges(const Recogniser& recogniser, const PipelinePolicy& policy, Windo
 
   std::vector<float>& samples = window.samples;
   const int64_t span = recogniser.to_samples(policy.windows.quiet_stretch_seconds);
+  if (window.length < 2 * span) return;
   const auto first = samples.begin() + window.vad.quietest(span, window.length - span, false) - span / 2;
   std::vector<float> quiet(first, first + span);
   const double power = std::inner_product(quiet.begin(), quiet.end(), quiet.begin(), 1e-30) / static_cast<double>(span);
