@@ -114,7 +114,7 @@ def test_offsets_select_a_part(model):
 
 def test_a_file_is_decoded_once_for_all_its_parts(model, monkeypatch):
     audio, opened = babble(40), []
-    monkeypatch.setattr(recording, "decode", lambda file, info: opened.append(file.name) or decode(file, info))
+    monkeypatch.setattr(recording, "decode", lambda file, *rest: opened.append(file.name) or decode(file, *rest))
     write("a.wav", wav(audio, subtype="FLOAT"))
     write("bad.wav", b"not audio")
     spans = [(31, 2), (0, 25), (3, 1), (3, 0.5), (9.5, 1), (24, 16), (38, 9)]

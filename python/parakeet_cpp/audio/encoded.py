@@ -23,7 +23,7 @@ _TAG_BYTES = 4096  # Taggers append this much to a file without telling its head
 _UNKNOWN_FRAMES = 1 << 62
 
 
-def decode(file: BinaryIO, info: AudioInfo) -> Iterator[Block]:
+def decode(file: BinaryIO, info: AudioInfo, track: int | None = None) -> Iterator[Block]:
     """Yield all the audio of an encoded file. Its name plays no part."""
     reader = Reader(file)
     head = reader.head(8)
@@ -35,10 +35,10 @@ def decode(file: BinaryIO, info: AudioInfo) -> Iterator[Block]:
             copy.write(head)
             shutil.copyfileobj(file, copy)
             copy.seek(0)
-            yield from decode(copy, info)
+            yield from decode(copy, info, track)
         return
     info.is_pipe = not reader.seekable()
-    with closing(_chain(reader, info)) as blocks:
+    with closing(_chain(reader, info, track)) as blocks:
         while True:
             with reader.guarded():
                 block = next(blocks, None)
@@ -47,20 +47,20 @@ def decode(file: BinaryIO, info: AudioInfo) -> Iterator[Block]:
             yield block
 
 
-def _chain(reader: Reader, info: AudioInfo) -> Generator[Block]:
+def _chain(reader: Reader, info: AudioInfo, track: int | None) -> Generator[Block]:
     read: list[Link] = []
     failed: list[tuple[Link, AudioError]] = []
     for link in links(reader):
         own = info if link.is_whole_file else AudioInfo()
         try:
-            yield from _stream(reader, own)
+            yield from _stream(reader, own, track)
         except AudioError as error:
             failed.append((link, error))
             if read:  # Otherwise the error must not wait for the end of a pipe, which may never come.
                 reader.skip_to_end()
         else:
             read.append(link)
-        info.damage = own.damage or info.damage
+        info.damage, info.other_tracks = own.damage or info.damage, own.other_tracks or info.other_tracks
     if not read:
         raise failed[-1][1]
     if failed:
@@ -73,17 +73,17 @@ def _chain(reader: Reader, info: AudioInfo) -> Generator[Block]:
         info.damage = info.damage or CUT_OFF
 
 
-def _stream(reader: Reader, info: AudioInfo) -> Iterator[Block]:
+def _stream(reader: Reader, info: AudioInfo, track: int | None) -> Iterator[Block]:
     stated = containers.stated_size(reader) or 0
     size_field = containers.unfinished_samples(reader, _TAG_BYTES)
     done: float | None = 0.0
     if size_field and reader.head(4) == b"FORM":
         reader.patch(4, b"\x7f\xff\xff\xfe")
         reader.patch(size_field, b"\x7f\xf0\x00\x00")
-    if reader.seekable() and reader.head(4) in _LIBSNDFILE_MAGIC and not size_field:
+    if reader.seekable() and reader.head(4) in _LIBSNDFILE_MAGIC and not size_field and not track:
         done = yield from _libsndfile(reader, info)
     if done is not None:
-        yield from _ffmpeg(reader, info, done, to_the_end=bool(size_field))
+        yield from _ffmpeg(reader, info, track, done, to_the_end=bool(size_field))
     if reader.skip_to_end() + containers.MISCOUNTED_BYTES < stated < _UNKNOWN_FRAMES:
         info.damage = CUT_OFF
 
@@ -111,11 +111,11 @@ def _libsndfile(reader: Reader, info: AudioInfo) -> Generator[Block, None, float
     return done / rate
 
 
-def _ffmpeg(reader: Reader, info: AudioInfo, skip: float, *, to_the_end: bool) -> Iterator[Block]:
+def _ffmpeg(reader: Reader, info: AudioInfo, track: int | None, skip: float, *, to_the_end: bool) -> Iterator[Block]:
     from parakeet_cpp.audio import ffmpeg
 
     reader.seek(0)
-    for block in ffmpeg.decode(reader, info, to_the_end=to_the_end):
+    for block in ffmpeg.decode(reader, info, track, to_the_end=to_the_end):
         skipped = min(len(block.samples), round(skip * block.rate))
         skip = max(0.0, skip - skipped / block.rate)
         if skipped < len(block.samples):

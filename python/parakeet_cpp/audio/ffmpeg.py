@@ -13,6 +13,7 @@ from parakeet_cpp import _native
 from parakeet_cpp.audio import mp3
 from parakeet_cpp.audio.reader import Reader
 from parakeet_cpp.audio.samples import BLOCK_SECONDS, CUT_OFF, DAMAGED, AudioInfo, Block
+from parakeet_cpp.audio.tracks import chosen_streams, describe_others
 from parakeet_cpp.errors import AudioError
 
 # Only containers that hold their own data. Playlists and scripts would open other files and URLs.
@@ -42,11 +43,13 @@ def _open(reader: Reader, *, to_the_end: bool) -> InputContainer:
     return container
 
 
-def decode(reader: Reader, info: AudioInfo, *, to_the_end: bool) -> Iterator[Block]:
+def decode(reader: Reader, info: AudioInfo, track: int | None, *, to_the_end: bool) -> Iterator[Block]:
     """Yield the sound. `to_the_end` disregards a WAV header's length."""
     mp3_frames = mp3.stated_frames(mp3.first_frame(reader))
     with _open(reader, to_the_end=to_the_end) as container:
-        streams = _chosen_streams(container)
+        streams = chosen_streams(container, track)
+        if track is None:
+            info.other_tracks = describe_others(container, streams)
         stated = None if to_the_end else _stated_duration(container, streams[0])
         if reader.seekable() and not to_the_end:
             info.duration = stated or (container.duration or 0) / av.time_base or None
@@ -70,21 +73,6 @@ def decode(reader: Reader, info: AudioInfo, *, to_the_end: bool) -> Iterator[Blo
             raise AudioError("the audio is damaged: none of it can be decoded")
         if stated and done < stated - _DURATION_TOLERANCE:
             info.damage = info.damage or CUT_OFF
-
-
-def _chosen_streams(container: InputContainer) -> list[av.AudioStream]:
-    """Take the default stream. Cameras store each channel as a mono stream, and those belong together."""
-    # FFmpeg does not rank a stream whose sound starts after the part that it probes.
-    best = container.streams.best("audio") or next(iter(container.streams.audio), None)
-    if not isinstance(best, av.AudioStream) or best.codec_context is None:
-        raise AudioError("it has no audio stream that can be decoded")
-    mono = (1, best.codec_context.rate, best.language)
-    siblings = [
-        stream
-        for stream in container.streams.audio
-        if stream.codec_context and (stream.codec_context.channels, stream.codec_context.rate, stream.language) == mono
-    ]
-    return siblings if best.codec_context.channels == 1 else [best]
 
 
 def _side_by_side(blocks: tuple[Block | None, ...]) -> Block:

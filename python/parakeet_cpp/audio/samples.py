@@ -32,7 +32,18 @@ class AudioInfo:
 
     duration: float | None = None
     damage: str | None = None
+    other_tracks: str | None = None
     is_pipe: bool = False
+
+    def warnings(self) -> list[str]:
+        """List what the user must be told."""
+        return [message for message in (self.damage, self.other_tracks) if message]
+
+
+def check_track(track: int | None, count: int) -> None:
+    """Refuse a track that is not among so many."""
+    if track is not None and track >= count:
+        raise AudioError(f"there is no track {track}: it has {count}, counted from 0")
 
 
 def frames_by_channels(audio: object) -> NDArray[Any]:

@@ -45,6 +45,7 @@ from parakeet_cpp.transcript.rendering import RENDERERS, Renderer, json_row
     multiple=True,
     help="One channel, counted from 0, instead of their mix. Repeat it for a transcript of each.",
 )
+@click.option("--track", type=click.IntRange(0), help="One audio track, counted from 0, instead of the default one.")
 @search_options
 @click.option("--stream", is_flag=True, help="Play each input through a live stream.")
 @chunk_option

@@ -62,7 +62,7 @@ def transcribe(setup: Setup, task: Task) -> Iterator[Report]:
     if file is None:
         yield FileUnseen()
         return
-    job = runner.Job(Recording(file, setup.options.sample_rate, task.channel), task.start)
+    job = runner.Job(Recording(file, setup.options.sample_rate, task.channel, setup.options.track), task.start)
     job.recording.name = task.name
     with file:
         yield from _recognise(model, setup.options, job)

@@ -29,6 +29,7 @@ class Settings:
 
     model: list[int]
     channel: int | None = None
+    track: int | None = None
     language: str | None = None
     hotwords: dict[str, float] = field(default_factory=dict)
     beam_size: int = 1

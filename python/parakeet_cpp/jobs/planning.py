@@ -33,6 +33,7 @@ def _settings(model: Model, options: Options) -> Settings:
     return Settings(
         model=identity(model.path),
         channel=options.channel,
+        track=options.track,
         language=options.language,
         hotwords=cast("dict[str, float]", options.hotwords),
         beam_size=options.beam_size,
@@ -50,7 +51,7 @@ def plan(
     """List a job for each input and variant, less what earlier runs left in `folder`."""
 
     def job(source: Input, options: Options, output: Output | None = None) -> Job:
-        recording = Recording(source.audio(), options.sample_rate, options.channel)
+        recording = Recording(source.audio(), options.sample_rate, options.channel, options.track)
         return Job(recording, source=source, output=output)
 
     if folder is None:

@@ -32,7 +32,7 @@ class _Upload(Recording):
     """Its length is judged as it is decoded, since headers can lie."""
 
     def __init__(self, file: BinaryIO, options: Options, limits: Limits) -> None:
-        super().__init__(file, options.sample_rate, options.channel)
+        super().__init__(file, options.sample_rate, options.channel, options.track)
         self._limits = limits
 
     @override
@@ -96,7 +96,7 @@ class Service:
             raise error.__cause__ or error from None  # An upload has no name to put before the cause.
         finally:
             session.cancel()
-        return transcript, [*filter(None, [upload.info.damage]), *spelling_warnings(session.unspellable)]
+        return transcript, [*upload.info.warnings(), *spelling_warnings(session.unspellable)]
 
     async def session(self, options: Options) -> _native.Session:
         """Open a session that leaves room for other clients."""

@@ -4,10 +4,13 @@ import asyncio
 import json
 from collections.abc import Coroutine
 from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
 from tempfile import SpooledTemporaryFile
 from typing import Any, cast
 
 import anyio
+from pydantic import NonNegativeInt
 from starlette.datastructures import FormData, UploadFile
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import Message, Receive, Scope, Send
@@ -26,6 +29,7 @@ class _Fields(replies.ReplyOptions):
     """Those that are not named here, such as `model`, `prompt` and `temperature`, have no effect."""
 
     stream: bool = False
+    track: NonNegativeInt | None = None
     language: str | None = None
     languages: list[str] = []  # noqa: RUF012
     hotwords: list[str] = []  # noqa: RUF012
@@ -81,6 +85,8 @@ class Transcriptions:
             raise invalid("file: send the audio itself, as a file in a multipart/form-data body", "file")
         language = fields.language or (fields.languages[0] if len(fields.languages) == 1 else None)
         options = await service.options(language, fields.hotwords, fields.keywords)
+        if fields.track is not None:
+            options = await service.in_thread(partial(replace, options, track=fields.track))
         spool = cast("SpooledTemporaryFile[bytes]", upload.file)
         if not fields.stream:
             result = await service.transcribe(spool, options)

@@ -19,6 +19,7 @@ class OptionsDict(TypedDict, total=False):
     """`Options` as keywords, for type checkers."""
 
     channel: int | None
+    track: int | None
     language: str | None
     hotwords: Hotwords
     beam_size: int
@@ -42,6 +43,7 @@ class Options:
         single_pass: NeMo's computation and nothing else, in memory that grows with the length.
         attention_context: Encoder frames that attention sees on each side. `PARAKEET_ATT_CONTEXT` replaces None.
         progress: Called with the seconds done and the total, which is None while unknown.
+        track: One audio track, counted from 0. None takes the default one.
         stream: Play the audio through a live stream. It is no keyword, and neither are the next two.
         chunk_ms: The audio of one step of that stream.
         policy: For benchmarks, other values of the engine's tuning, such as `{"windows.longest_seconds": 15}`.
@@ -56,6 +58,7 @@ class Options:
     single_pass: bool = False
     attention_context: int | None = None
     progress: Progress | None = None
+    track: int | None = None
     stream: bool = False
     chunk_ms: int | None = None
     policy: Mapping[str, float] | None = None
@@ -68,9 +71,11 @@ class Options:
         check_flag("single_pass", self.single_pass)
         if self.progress is not None:
             check_type("progress", self.progress, cast("type", Callable), "a function or None")
-        for name in ("channel", "chunk_ms"):
+        for name in ("channel", "track", "chunk_ms"):
             if (value := getattr(self, name)) is not None:
                 object.__setattr__(self, name, whole(name, value))
+        if self.track is not None and self.track < 0:
+            raise OptionError(f"track is {self.track}, but tracks are counted from 0")
         object.__setattr__(self, "beam_size", whole("beam_size", self.beam_size))
         object.__setattr__(self, "hotwords", weighted(self.hotwords))
 
@@ -123,4 +128,4 @@ class Options:
 
     def job(self, audio: Audio) -> Job:
         """Prepare one recording for such a session."""
-        return Job(Recording(audio, self.sample_rate, self.channel), progress=self.progress)
+        return Job(Recording(audio, self.sample_rate, self.channel, self.track), progress=self.progress)
