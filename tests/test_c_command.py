@@ -24,14 +24,15 @@ def both(gguf, tmp_path, monkeypatch):
     """Gives the document on which the two commands agree."""
     monkeypatch.chdir(tmp_path)
 
-    def run(data, *flags, kind="srt", model=gguf):
+    def run(data, *flags, kind="srt", model=gguf, status=0):
         (tmp_path / "a.wav").write_bytes(data)
         flags = ["--model", str(model), "--format", kind, "--threads", "1", *flags]
         expected = CliRunner().invoke(commands, ["transcribe", *flags, "a.wav"], catch_exceptions=False)
-        assert expected.exit_code == 0, expected.stderr
-        written = subprocess.check_output([BUILD / "parakeet-cli", "transcribe", *flags, "--input", "a.wav"])
-        assert written == expected.stdout_bytes
-        return written.decode()
+        assert expected.exit_code == status, expected.stderr
+        command = [BUILD / "parakeet-cli", "transcribe", *flags, "--input", "a.wav"]
+        written = subprocess.run(command, stdout=subprocess.PIPE, check=False)
+        assert (written.returncode, written.stdout) == (status, expected.stdout_bytes)
+        return written.stdout.decode()
 
     return run
 
@@ -50,6 +51,13 @@ def test_silence(both, kind):
 @pytest.mark.parametrize(("family", "kind"), [("tdt", "srt"), ("eou", "txt"), ("eou", "vtt"), ("eou", "tsv")])
 def test_streams(both, gguf_of, family, kind):
     assert len(both(STEREO, "--stream", "--hotwords", "A:5", kind=kind, model=gguf_of(FAMILIES[family]))) > 100
+
+
+@pytest.mark.parametrize("seconds", [10, 64])
+def test_the_words_before_a_pause_outlive_a_bad_sample_after_it(both, seconds):
+    samples = np.concatenate([babble(seconds), np.zeros(3 * RATE), babble(5), [np.nan]])
+    last_row = both(wav(samples), status=1, kind="tsv").splitlines()[-1]
+    assert float(last_row.split()[1]) == pytest.approx(seconds, abs=2)
 
 
 def test_a_script_without_spaces(both, tmp_path):

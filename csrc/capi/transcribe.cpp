@@ -81,8 +81,13 @@ SessionOptions make_options(const Engine& engine, int decoder, const char* langu
 }
 
 void transcribe(Session& session, const std::vector<Recording>& recordings, const std::function<void(Result)>& take) {
+  size_t unpolled_ends = 0;  // Of whole recordings. The end of an abandoned one is not passed on.
   const auto poll = [&](Wait wait) {
-    while (std::optional<Result> result = session.poll(wait)) take(std::move(*result));
+    while (std::optional<Result> result = session.poll(wait)) {
+      if (result->ends_recording && unpolled_ends == 0) return;
+      if (result->ends_recording) --unpolled_ends;
+      take(std::move(*result));
+    }
   };
   for (const Recording& recording : recordings) {
     try {
@@ -91,10 +96,12 @@ void transcribe(Session& session, const std::vector<Recording>& recordings, cons
         poll(Wait::kForRoom);
       });
     } catch (const AudioError&) {
+      session.abandon_recording();
       poll(Wait::kForAll);
       throw;
     }
     session.end_recording();
+    ++unpolled_ends;
     poll(Wait::kForRoom);
   }
   poll(Wait::kForAll);
