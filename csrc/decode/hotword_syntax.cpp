@@ -198,8 +198,9 @@ bool is_chapter(Text word) {
          (take(word, U"1") && take_one_of(word, U"01234") && is_digits(word, 1, 1));
 }
 
-// Whether the colon between the two belongs to a ratio, a verse or a time.
+// Whether the colon between the two belongs to a ratio, a standard's year, a verse or a time.
 bool is_inner_colon(Text before, Text after) {
+  if (!before.empty() && is_digit(before.back()) && is_digits(after, 4, 4)) return true;
   if (is_digits_and(before, U".") && is_digits_and(after, U".")) return true;
   Text word = before.substr(std::find_if(before.rbegin(), before.rend(), is_space).base() - before.begin());
   if (word.size() < before.size() && is_chapter(word) && is_digits(after, 1)) return true;
