@@ -33,7 +33,7 @@ void keep_on_sound(const Window& window, Word& word);
 std::vector<Clip> clips_of(const std::vector<Window>& windows);
 
 // A copy without digital silence at its ends, at a level that suits the model, and beginning and ending quietly.
-// `known` is the whole clip's vad, if that is at hand.
+// `known` is the whole clip's VAD, if that is at hand.
 Window make_window(const Recogniser& recogniser, const PipelinePolicy& policy, Clip clip, int64_t start,
                    const EnergyVad* known = nullptr);
 

@@ -14,7 +14,7 @@ void append(std::string& text, const Piece& piece) {
   text.append(piece.text, text.empty() && !piece.is_markup && is_spaced(piece) ? 1 : 0);
 }
 
-// NeMo has other config for a model of single characters. Only a SentencePiece vocabulary holds markup: `<unk>`.
+// NeMo has other rules for a model of single characters. Only a SentencePiece vocabulary holds markup: `<unk>`.
 bool spells_characters(const Model& model) {
   return std::none_of(model.vocabulary.begin(), model.vocabulary.end(), [](auto& piece) { return piece.is_markup; });
 }
