@@ -8,6 +8,7 @@ from parakeet_cpp.errors import AudioError
 
 _MOST_NAMED = 8
 _LONGEST_LABEL = 40
+_LOWEST_FLV_RATE = 5512
 
 
 def chosen_streams(container: InputContainer, track: int | None) -> list[av.AudioStream]:
@@ -34,11 +35,10 @@ def chosen_streams(container: InputContainer, track: int | None) -> list[av.Audi
 def describe_others(container: InputContainer, chosen: list[av.AudioStream]) -> str | None:
     """Say which tracks are left out, if any are."""
     taken = {stream.index for stream in chosen}
-    # FFmpeg takes the stump of a cut-off packet for another stream, which has no rate.
     others = [
         _label(track, stream)
         for track, stream in enumerate(container.streams.audio)
-        if stream.index not in taken and stream.codec_context and stream.codec_context.rate
+        if stream.index not in taken and not _is_stump(container, stream)
     ]
     if not others:
         return None
@@ -46,6 +46,11 @@ def describe_others(container: InputContainer, chosen: list[av.AudioStream]) -> 
         f" and {len(others) - _MOST_NAMED} more" if others[_MOST_NAMED:] else ""
     )
     return f"only the default audio track is transcribed; `track` chooses among the others: {listed}"
+
+
+def _is_stump(container: InputContainer, stream: av.AudioStream) -> bool:
+    """FFmpeg reads the header of a cut-off FLV packet as zeros, and so as a new stream at FLV's lowest rate."""
+    return container.format.name == "flv" and getattr(stream.codec_context, "rate", 0) == _LOWEST_FLV_RATE
 
 
 def _label(track: int, stream: av.AudioStream) -> str:
