@@ -93,8 +93,15 @@ int64_t Scheduler::batch_samples(const SessionQueue& queue) const {
          recogniser_.model().frame_samples();
 }
 
+int64_t Scheduler::shared_turn_samples(const SessionQueue& queue) const {
+  const double affordable = queue.samples_per_second * queue.policy.schedule.turn_seconds;
+  return std::llround(std::min(affordable, static_cast<double>(batch_samples(queue))));
+}
+
+// A server's many sessions each hold only what their next turn can take.
 bool Scheduler::is_full(const SessionQueue& queue) const {
-  return !queue.tasks.empty() && queue.submitted_samples - queue.taken_samples >= batch_samples(queue);
+  const int64_t enough = queue.options.expects_company ? shared_turn_samples(queue) : batch_samples(queue);
+  return !queue.tasks.empty() && queue.submitted_samples - queue.taken_samples >= enough;
 }
 
 bool Scheduler::is_waiting_clip(const SessionQueue& queue) const {
@@ -134,11 +141,9 @@ void Scheduler::take_turn(Turn& turn) {
     return;
   }
   const SessionQueue& queue = **longer;
+  const bool is_shared = queue.options.expects_company || queues_.size() > 1;
   // Batches start small and grow, so that the first words come soon.
-  int64_t most = std::min(2 * queue.taken_samples, batch_samples(queue));
-  if (queue.options.expects_company || queues_.size() > 1) {
-    most = std::min<int64_t>(most, std::llround(queue.samples_per_second * queue.policy.schedule.turn_seconds));
-  }
+  const int64_t most = std::min(2 * queue.taken_samples, is_shared ? shared_turn_samples(queue) : batch_samples(queue));
   clip_credit_ = batch_samples(queue);
   queues_.splice(queues_.end(), queues_, longer);
   take(*longer, most, turn);

@@ -62,6 +62,7 @@ class Scheduler {
 
   int64_t cost(const SessionQueue& queue, const Task& task) const;
   int64_t batch_samples(const SessionQueue& queue) const;
+  int64_t shared_turn_samples(const SessionQueue& queue) const;
   bool is_full(const SessionQueue& queue) const;
   bool is_waiting_clip(const SessionQueue& queue) const;
   bool can_start_turn() const;
