@@ -207,6 +207,63 @@ def test_joined_mp3_files_of_two_bit_rates_are_not_cut_off():
     assert len(read(low + high)) / RATE == pytest.approx(8, abs=0.3)
 
 
+FORMATS = {
+    **{name: JOINED[name](RATE) for name in ("m4a", "aiff", "flac", "ogg", "mka", "live mka", "flv")},
+    **{kind.lower(): wav(AUDIO, kind=kind) for kind in ("WAV", "W64", "CAF", "AU")},
+    "sphere": wav(AUDIO, RATE, "PCM_16", "NIST"),
+    "alac caf": encoded(AUDIO, "caf", "alac"),
+    "wma": encoded(AUDIO, "asf", "wmav2"),
+    "wmv": film_of("wmv"),
+    "avi": encoded(AUDIO, "avi", "libmp3lame"),
+    "nut": encoded(AUDIO, "nut", "flac"),
+    "wavpack": encoded(AUDIO, "wv", "wavpack", 44100),
+    "mp3": encoded(AUDIO, "mp3", "libmp3lame"),
+    "bare mp3": encoded(AUDIO, "mp3", "libmp3lame", 44100, id3v2_version="0", write_xing="0"),
+    "aac": encoded(AUDIO, "adts", "aac"),
+    "ac3": encoded(AUDIO, "ac3", "ac3", 44100),
+    "eac3": encoded(AUDIO, "eac3", "eac3", 48000),
+    "mpeg": encoded(AUDIO, "mpeg", "mp2"),
+    "vob": encoded(AUDIO, "vob", "mp2"),
+    "ts": encoded(AUDIO, "mpegts", "mp2"),
+    "m2ts": film_of("m2ts"),
+}
+
+
+@through_files_and_pipes
+@pytest.mark.parametrize("second", ["itself", "flac", "m4a", "mp3", "bare mp3"])
+@pytest.mark.parametrize("first", FORMATS)
+def test_any_format_may_be_followed_by_another(first, second, source):
+    data = FORMATS[first] + FORMATS.get(second, FORMATS[first])
+    assert len(read(source(data))) / RATE == pytest.approx(8, abs=0.3)
+
+
+@through_files_and_pipes
+@pytest.mark.parametrize("tags", [b"", b"TAG" + bytes(125) + id3(9000)], ids=len)
+@pytest.mark.parametrize("second", FORMATS)
+def test_any_format_may_follow_float_samples(second, tags, source):
+    samples = read(source(FORMATS["wav"] + tags + FORMATS[second]))
+    assert np.array_equal(samples, np.concatenate([AUDIO, read(source(FORMATS[second]))]))
+
+
+@through_files_and_pipes
+@pytest.mark.parametrize("name", ["wav", "w64", "caf", "au", "sphere", "wma", "wavpack", "ogg", "live mka", "ac3"])
+def test_a_tag_at_the_end_is_not_sound(name, source):
+    assert np.array_equal(read(source(FORMATS[name] + id3(9000))), read(source(FORMATS[name])))
+
+
+@through_files_and_pipes
+@pytest.mark.parametrize("name", ["w64", "caf", "au", "sphere", "wavpack", "mpeg", "vob", "ac3", "eac3"])
+@pytest.mark.parametrize("share", [0.55, 0.95])
+def test_a_cut_shows_in_a_header_or_a_frame(name, share, source):
+    data = FORMATS[name]
+    assert len(read_with_warning(source(data[: int(share * len(data)) | 1]))) / RATE > 4 * share - 1.3
+
+
+def test_the_wav_header_that_a_flac_keeps_starts_no_recording():
+    data, kept = FORMATS["flac"], b"riff" + FORMATS["wav"][:12]
+    assert np.array_equal(read(data[:42] + b"\2" + len(kept).to_bytes(3) + kept + data[42:]), read(data))
+
+
 def test_a_pipe_that_is_not_audio_is_refused_before_its_end():
     pipe = Pipe(b"Dear diary, " * 1_000_000)
     with pytest.raises(AudioError, match="not audio"):

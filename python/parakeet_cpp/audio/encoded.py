@@ -4,18 +4,15 @@ libsndfile starts fast, reads every flavour of PCM, and is what NeMo uses. But i
 first damage, so FFmpeg takes over wherever that would lose speech.
 """
 
-import shutil
-import tempfile
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import BinaryIO
 
 from parakeet_cpp import _native
 from parakeet_cpp.audio import containers
-from parakeet_cpp.audio.links import Link, links
+from parakeet_cpp.audio.links import Link, links, needs_file
 from parakeet_cpp.audio.reader import Reader
 from parakeet_cpp.audio.samples import BLOCK_SECONDS, CUT_OFF, DAMAGED, AudioInfo, Block
-from parakeet_cpp.base.files import spool_folder
 from parakeet_cpp.errors import AudioError
 
 _LIBSNDFILE_MAGIC = {b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b"NIST", b"fLaC", b"OggS", b".snd", b"caff"}
@@ -29,15 +26,7 @@ def decode(file: BinaryIO, info: AudioInfo, track: int | None = None) -> Iterato
     head = reader.head(8)
     if not head:
         raise AudioError("the file is empty")
-    if not reader.seekable() and (head[4:] == b"ftyp" or head.startswith(b"RIFX")):
-        # An MP4's index may come last, and only libsndfile reads big-endian WAV.
-        with tempfile.TemporaryFile(dir=spool_folder()) as copy:
-            copy.write(head)
-            shutil.copyfileobj(file, copy)
-            copy.seek(0)
-            yield from decode(copy, info, track)
-        return
-    info.is_pipe = not reader.seekable()
+    info.is_pipe = not (reader.seekable() or needs_file(head))
     with closing(_chain(reader, info, track)) as blocks:
         while True:
             with reader.guarded():
@@ -74,7 +63,6 @@ def _chain(reader: Reader, info: AudioInfo, track: int | None) -> Generator[Bloc
 
 
 def _stream(reader: Reader, info: AudioInfo, track: int | None) -> Iterator[Block]:
-    stated = containers.stated_size(reader) or 0
     size_field = containers.unfinished_samples(reader, _TAG_BYTES)
     done: float | None = 0.0
     if size_field and reader.head(4) == b"FORM":
@@ -84,8 +72,7 @@ def _stream(reader: Reader, info: AudioInfo, track: int | None) -> Iterator[Bloc
         done = yield from _libsndfile(reader, info)
     if done is not None:
         yield from _ffmpeg(reader, info, track, done, to_the_end=bool(size_field))
-    if reader.skip_to_end() + containers.MISCOUNTED_BYTES < stated < _UNKNOWN_FRAMES:
-        info.damage = CUT_OFF
+    reader.skip_to_end()
 
 
 def _libsndfile(reader: Reader, info: AudioInfo) -> Generator[Block, None, float | None]:

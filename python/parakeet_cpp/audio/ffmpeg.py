@@ -96,7 +96,8 @@ def _stated_duration(container: InputContainer, stream: av.AudioStream) -> float
 
 def _packets(container: InputContainer, streams: list[av.AudioStream], info: AudioInfo) -> Iterator[av.Packet[Any]]:
     try:
-        yield from container.demux(tuple(streams))
+        # An empty packet ends the decoding, so only the one that has no time, which comes last, may pass.
+        yield from (packet for packet in container.demux(tuple(streams)) if packet.size or packet.pts is None)
     except av.FFmpegError:
         info.damage = DAMAGED
 

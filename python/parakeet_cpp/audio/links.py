@@ -1,11 +1,13 @@
 """Splits a file or a pipe into links: the recordings that it joins end to end, which each need a decoder."""
 
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from parakeet_cpp.audio import framing
 from parakeet_cpp.audio.reader import Reader
 from parakeet_cpp.audio.scanning import Boundary
+from parakeet_cpp.base.files import spool_folder
 
 _READ_BYTES = 1 << 16
 
@@ -21,20 +23,26 @@ class Link:
 
 def links(reader: Reader) -> Iterator[Link]:
     """Show `reader` each link in turn. A pipe's links stop at one that is not read to its end."""
-    return _of_pipe(reader) if reader.size is None else _of_file(reader, reader.size)
+    return _of_pipe(reader) if reader.size is None else _of_file(reader)
 
 
-def _of_file(reader: Reader, total: int) -> Iterator[Link]:
-    left = total
+def needs_file(head: bytes) -> bool:
+    """Tell what cannot be read from a pipe: an MP4's or CAF's index may come last, and FFmpeg misreads RIFX."""
+    return head[4:8] == b"ftyp" or head.startswith((b"caff", b"RIFX"))
+
+
+def _of_file(reader: Reader, *, is_from_start: bool = True) -> Iterator[Link]:
+    left = total = reader.size or 0
     while True:
         end = _end_of(framing.boundaries(reader) or [Boundary(left)])
         size = min(end.position, left)
         reader.narrow(0, size)
-        yield Link(size, end.is_cut_off or end.position > left, is_whole_file=left == total and not end.is_join)
+        is_whole_file = is_from_start and left == total and not end.is_join
+        yield Link(size, end.is_cut_off or end.position > left, is_whole_file)
         if not end.is_join:
             return
-        left -= size
-        reader.narrow(size, left)
+        left -= size + end.tag_bytes
+        reader.narrow(size + end.tag_bytes, left)
 
 
 def _end_of(boundaries: Iterable[Boundary]) -> Boundary:
@@ -45,11 +53,21 @@ def _end_of(boundaries: Iterable[Boundary]) -> Boundary:
 
 
 def _of_pipe(reader: Reader) -> Iterator[Link]:
-    pipe: _PipedLink | None = _PipedLink(*reader.detach())
-    while pipe:
+    unread, read = reader.detach()
+    is_from_start = True
+    while not needs_file(unread):
+        pipe = _PipedLink(unread, read)
         reader.attach(pipe.read)
         yield pipe.link
-        pipe = pipe.successor()
+        if not (unread := pipe.after_join()):
+            return
+        is_from_start = False
+    reader.attach(read, unread)
+    with tempfile.TemporaryFile(dir=spool_folder()) as copy:
+        copy.writelines(iter(lambda: reader.read(_READ_BYTES), b""))
+        copy.seek(0)
+        reader.open(copy)
+        yield from _of_file(reader, is_from_start=is_from_start)
 
 
 class _PipedLink:
@@ -82,9 +100,9 @@ class _PipedLink:
         self.link.size += len(data)
         return data
 
-    def successor(self) -> _PipedLink | None:
+    def after_join(self) -> bytes:
         is_at_join = self._end.is_join and self.link.size == self._end.position
-        return _PipedLink(bytes(self._unread), self._read) if is_at_join else None
+        return bytes(self._unread[self._end.tag_bytes :]) if is_at_join else b""
 
     def _boundaries(self) -> Iterator[Boundary]:
         if walk := framing.boundaries(self):

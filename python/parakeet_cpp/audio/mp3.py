@@ -3,9 +3,9 @@
 import re
 
 from parakeet_cpp.audio.reader import Reader
+from parakeet_cpp.audio.signatures import ID3
 
-_ID3V2 = re.compile(rb"ID3[\x02-\x04]\x00.(?P<id3>[\x00-\x7f]{4})", re.DOTALL)
-_TAG = re.compile(_ID3V2.pattern + rb"|APETAGEX.{4}(?P<ape>.{4})|\ATAG|LYRICSBEGIN", re.DOTALL)
+_TAG = re.compile(ID3.pattern + rb"|APETAGEX.{4}(?P<ape>.{4})|\ATAG|LYRICSBEGIN", re.DOTALL)
 _ID3V2_HEADER_BYTES = 10
 # A first frame that holds no sound, but flags and the number of frames.
 _XING = re.compile(rb"\xff[\xe0-\xff].{11,36}(?:Xing|Info)\x00\x00\x00(?P<flags>.)(?P<frames>.{4})", re.DOTALL)
@@ -15,8 +15,8 @@ LONGEST_FRAME = 1441
 def first_frame(reader: Reader) -> bytes:
     """Return the bytes after the tags at the start."""
     start = 0
-    while tag := _ID3V2.match(reader.head(start + _ID3V2_HEADER_BYTES), start):
-        start = _end_of(tag)
+    while ID3.match(header := reader.head(start + _ID3V2_HEADER_BYTES)[start:]):
+        start += id3_size(header)
     return reader.head(start + LONGEST_FRAME)[start:]
 
 
@@ -31,7 +31,13 @@ def end_of_tags(packet: bytes) -> int:
     return 0 if packet.startswith(b"\xff") else max(map(_end_of, _TAG.finditer(packet)), default=0)
 
 
+def id3_size(header: bytes) -> int:
+    """Return the size of an ID3v2 tag, with its header and any footer."""
+    size = sum(byte << 7 * place for place, byte in enumerate(reversed(header[6:_ID3V2_HEADER_BYTES])))
+    return size + _ID3V2_HEADER_BYTES * (2 if header[5] & 0x10 else 1)
+
+
 def _end_of(tag: re.Match[bytes]) -> int:
-    if tag["id3"]:
-        return tag.end() + sum(byte << 7 * place for place, byte in enumerate(reversed(tag["id3"])))
+    if ID3.match(tag[0]):
+        return tag.start() + id3_size(tag[0])
     return tag.end() + int.from_bytes(tag["ape"] or b"", "little")

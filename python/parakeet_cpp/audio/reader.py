@@ -14,6 +14,12 @@ class Reader:
     """A view of a stream from its present position. It has no name, since FFmpeg would take hints from one."""
 
     def __init__(self, file: BinaryIO) -> None:
+        self._failure: BaseException | None = None
+        self._waiting = False
+        self.open(file)
+
+    def open(self, file: BinaryIO) -> None:
+        """Start afresh on a stream."""
         self._file = file
         self._read_pipe: Callable[[int], bytes] = getattr(file, "read1", file.read)  # It does not wait for more.
         self._seekable = bool(getattr(file, "seekable", bool)())
@@ -21,8 +27,6 @@ class Reader:
         self.size = file.seek(0, io.SEEK_END) - self._origin if self._seekable else None
         self._position = 0
         self._head = b""
-        self._failure: BaseException | None = None
-        self._waiting = False
         self._is_altered = self._origin != 0
 
     def head(self, size: int) -> bytes:
@@ -47,9 +51,9 @@ class Reader:
         """Hand over a pipe of which only the head was read: those bytes, and the way to read on."""
         return self._head, self._read_pipe
 
-    def attach(self, read: Callable[[int], bytes]) -> None:
-        """Start afresh on another pipe."""
-        self._read_pipe, self._position, self._head = read, 0, b""
+    def attach(self, read: Callable[[int], bytes], head: bytes = b"") -> None:
+        """Start afresh on another pipe, of which `head` was already read."""
+        self._read_pipe, self._position, self._head = read, 0, head
 
     def duplicate_descriptor(self) -> int | None:
         """Return a descriptor for C code to read from the start, in place of this object, and to close."""

@@ -25,6 +25,7 @@ class Boundary(NamedTuple):
     position: int
     is_cut_off: bool = False  # If it ends here.
     is_join: bool = False
+    tag_bytes: int = 0  # Between a join and the next recording.
 
 
 def scan(source: Source, pattern: re.Pattern[bytes], start: int = 0) -> Iterator[tuple[int, re.Match[bytes] | bytes]]:
@@ -37,10 +38,3 @@ def scan(source: Source, pattern: re.Pattern[bytes], start: int = 0) -> Iterator
         yield position + min(step, len(data)), data[:step]
         if len(data) <= step:
             return
-
-
-def up_to(source: Source, magic: re.Pattern[bytes], start: int = 0, *, is_cut_off: bool = False) -> Iterator[Boundary]:
-    """Pass over bytes of no known structure, as far as the start of another recording."""
-    yield Boundary(start, is_cut_off)
-    for position, found in scan(source, magic, start):
-        yield Boundary(position, is_cut_off, is_join=position > 0 and isinstance(found, re.Match))
