@@ -27,7 +27,9 @@ def output_of(program, *arguments, stdin=None):
 
 
 @pytest.mark.parametrize("kind", ["RF64", "a pipe", "a header of unknown length"])
-def test_a_long_recording_takes_no_more_than_a_short_one(gguf, tmp_path, kind):
+def test_a_long_recording_takes_no_more_than_a_short_one(gguf_of, tmp_path, kind):
+    # Batches reach their full size only once reading gets ahead, so the model is slower than the reader.
+    gguf = gguf_of(Tiny(width=128, hidden=512, layers=4), "int8")
     program = """if True:
         import sys, parakeet_cpp
         model, audio = parakeet_cpp.Model(sys.argv[1], threads=1), sys.argv[2] or sys.stdin.buffer
@@ -46,7 +48,6 @@ def test_a_long_recording_takes_no_more_than_a_short_one(gguf, tmp_path, kind):
         assert end > 60 * minutes - 5
         return kilobytes
 
-    # Batches reach their full size only once reading gets ahead, so both recordings are long.
     assert peak(43) - peak(30) < 12_000  # The samples of 13 minutes are 25 MB as they are stored.
 
 

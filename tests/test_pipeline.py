@@ -196,7 +196,7 @@ def test_progress_rises_to_the_total(model):
 
 
 def test_a_bad_item_spoils_only_itself(model):
-    items = [babble(2), "missing.wav", np.append(LONG, np.nan), babble(2)]
+    items = [babble(2), "missing.wav", np.append(LONG, np.float32("nan")), babble(2)]
     results = list(model.transcribe_many(items, return_exceptions=True))
     assert [type(result) for result in results[1:3]] == [MissingFileError, AudioError]
     assert results[0] == results[3] == model.transcribe(babble(2))
