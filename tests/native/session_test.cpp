@@ -156,6 +156,7 @@ class Checks {
           if (cancels) session->cancel();
         });
         const std::string text = text_of(*session);
+        canceller.wait();
         require(text == expected.at({options.mode, seconds}) || (cancels && text == "cancelled"),
                 "a session's text does not depend on the others");
       }
