@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from parakeet_cpp.audio import frames, mp3
 from parakeet_cpp.audio.scanning import Boundary, Source, scan
-from parakeet_cpp.audio.signatures import ALL, CONTAINERS, FRAMES, ID3, UNSEARCHED, Signature, any_of
+from parakeet_cpp.audio.signatures import ALL, CONTAINERS, FRAMES, ID3, UNSEARCHED, Signature, any_of, search
 
 _HEAD_BYTES = 32
 _MOST_TAGS = 16
@@ -41,7 +42,7 @@ def up_to(
 ) -> Iterator[Boundary]:
     """Pass over bytes of no known structure, as far as the start of another recording."""
     yield Boundary(start, is_cut_off)
-    for position, found in scan(source, any_of(signatures), start):
+    for position, found in scan(source, partial(search, signatures), start):
         join = position and isinstance(found, re.Match) and join_at(source, position, signatures)
         yield (join or Boundary(position))._replace(is_cut_off=is_cut_off)
 

@@ -1,7 +1,7 @@
 """What the walks through containers have in common."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import count
 from typing import NamedTuple, Protocol
 
@@ -28,13 +28,15 @@ class Boundary(NamedTuple):
     tag_bytes: int = 0  # Between a join and the next recording.
 
 
-def scan(source: Source, pattern: re.Pattern[bytes], start: int = 0) -> Iterator[tuple[int, re.Match[bytes] | bytes]]:
+def scan(
+    source: Source, search: Callable[[bytes], Iterator[re.Match[bytes]]], start: int = 0
+) -> Iterator[tuple[int, re.Match[bytes] | bytes]]:
     """Yield each match with its position, and after each step the bytes that were searched, with their end."""
     step = _PIPE_STEP if source.size is None else _FILE_STEP
     for position in count(start, step):
         if not (data := source.at(position, step + _LONGEST_MATCH)):
             return
-        yield from ((position + match.start(), match) for match in pattern.finditer(data) if match.start() < step)
+        yield from ((position + match.start(), match) for match in search(data) if match.start() < step)
         yield position + min(step, len(data)), data[:step]
         if len(data) <= step:
             return

@@ -1,9 +1,16 @@
 """The bytes with which each format starts. Most are too long to occur by chance within sound."""
 
 import re
+from collections.abc import Iterator
 from functools import cache
 
+import numpy as np
+from numpy.typing import NDArray
+
 type Signature = re.Pattern[bytes]
+
+_ONE_BYTE = re.compile(rb"\\x..|\\.|\[[^]]*\]|.")
+_BYTES_PER_CANDIDATE = 64  # With fewer, as in silence, trying each is slower than a plain search.
 
 
 def _signature(pattern: bytes) -> Signature:
@@ -14,6 +21,28 @@ def _signature(pattern: bytes) -> Signature:
 def any_of(signatures: frozenset[Signature]) -> Signature:
     """Combine signatures for one search."""
     return _signature(b"|".join(signature.pattern for signature in signatures))
+
+
+@cache
+def _first_pairs(signatures: frozenset[Signature]) -> NDArray[np.bool]:
+    """Mark the two bytes that each can start with, as a big-endian number. Its pattern must spell those out."""
+    table = np.zeros((256, 256), bool)
+    for signature in signatures:
+        first, second = (
+            list(b"".join(_signature(part).findall(bytes(range(256)))))
+            for part in _ONE_BYTE.findall(signature.pattern)[:2]
+        )
+        table[np.ix_(first, second)] = True
+    return table.ravel()
+
+
+def search(signatures: frozenset[Signature], data: bytes) -> Iterator[re.Match[bytes]]:
+    """Yield the matches of any. `re` alone tries every alternative at every byte, which delays a large file."""
+    pattern, pairs = any_of(signatures), np.ndarray(max(0, len(data) - 1), ">u2", data, strides=1)
+    candidates = np.flatnonzero(_first_pairs(signatures).take(pairs))
+    if len(candidates) * _BYTES_PER_CANDIDATE > len(data):
+        return pattern.finditer(data)
+    return filter(None, (pattern.match(data, start) for start in candidates.tolist()))
 
 
 AIFF = _signature(rb"FORM.{4}AIF[FC]")
@@ -27,7 +56,7 @@ MATROSKA = _signature(rb"\x1a\x45\xdf\xa3.{1,8}\x42[\x82\x86\xf7]")
 MP4 = _signature(rb"\x00\x00\x00[\x10-\xff]ftyp")
 NUT = _signature(rb"nut/multimedia container\x00")
 OGG = _signature(rb"OggS\x00\x02")
-RIFF = _signature(rb"R(?:IFF|IFX|F64).{4}(?:WAVE|AVI )")
+RIFF = _signature(rb"R[IF](?:(?<=I)F[FX]|(?<=F)64).{4}(?:WAVE|AVI )")
 SPHERE = _signature(rb"NIST_1A\n *\d+\n")
 W64 = _signature(rb"riff\x2e\x91\xcf\x11\xa5\xd6")
 WAVPACK = _signature(rb"wvpk.{4}[\x02-\x10]\x04.{6}\x00\x00\x00\x00")

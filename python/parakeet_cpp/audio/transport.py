@@ -23,7 +23,7 @@ def boundaries(source: Source) -> Iterator[Boundary]:
     """Go as far as a table that lacks an entry which it first had. Entries that are added do no harm."""
     first: dict[bytes, set[bytes]] = {}
     position, tail = 0, b""
-    for position, found in scan(source, _TABLE):
+    for position, found in scan(source, _TABLE.finditer):
         if isinstance(found, bytes):
             tail = (tail + found[-_TAIL_BYTES:])[-_TAIL_BYTES:]
             yield Boundary(position)
