@@ -29,7 +29,7 @@ def output_of(program, *arguments, stdin=None):
 @pytest.mark.parametrize("kind", ["RF64", "a pipe", "a header of unknown length"])
 def test_a_long_recording_takes_no_more_than_a_short_one(gguf_of, tmp_path, kind):
     # Batches reach their full size only once reading gets ahead, so the model is slower than the reader.
-    gguf = gguf_of(Tiny(width=128, hidden=512, layers=4), "int8")
+    gguf = gguf_of(Tiny(width=128, hidden=512, layers=4, heads=("ctc",)), "int8")
     program = """if True:
         import sys, parakeet_cpp
         model, audio = parakeet_cpp.Model(sys.argv[1], threads=1), sys.argv[2] or sys.stdin.buffer
@@ -128,12 +128,13 @@ def test_a_batch_that_does_not_fit_is_an_error_and_not_empty_text(model, monkeyp
         model.transcribe(babble(3), single_pass=single_pass)
 
 
+@pytest.mark.parametrize("offset", [0, 2**16, 2**17, 3 * 2**16])
 @pytest.mark.parametrize("threads", [1, 2])
-def test_wherever_the_engine_runs_out_it_says_so(gguf_of, monkeypatch, threads):
+def test_wherever_the_engine_runs_out_it_says_so(gguf_of, monkeypatch, threads, offset):
     program = """if True:
         import resource, sys, zlib, numpy, parakeet_cpp
         audio = numpy.random.default_rng(0).random(16000 * 10, "f")
-        for room in [*range(0, 12 * 2**20, 2**18), 2**30]:
+        for room in [*range(int(sys.argv[3]), 12 * 2**20, 2**18), 2**30]:
             model = parakeet_cpp.Model(sys.argv[1], threads=int(sys.argv[2]))
             size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
             resource.setrlimit(resource.RLIMIT_AS, (size + room, -1))
@@ -144,5 +145,5 @@ def test_wherever_the_engine_runs_out_it_says_so(gguf_of, monkeypatch, threads):
             resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
     """
     monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", "65536")  # So that freed memory is no room for the next try.
-    outcomes = output_of(program, gguf_of(Tiny(width=256, hidden=1280)), str(threads)).split()
+    outcomes = output_of(program, gguf_of(Tiny(width=256, hidden=1280)), str(threads), str(offset)).split()
     assert set(outcomes) == {b"refused", outcomes[-1]} != {b"refused"}

@@ -1,8 +1,11 @@
 #include "base/platform.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <climits>
+#include <cstdlib>
+#include <exception>
 #include <filesystem>
 #include <fstream>
 #include <memory>
@@ -159,6 +162,27 @@ int usable_processors(const std::string& root) {
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) count = CPU_COUNT(&allowed);
 #endif
   return std::max(1, std::min(count, cgroup_limit(root)));
+}
+
+// A loaded library's thread-local data, which exceptions need too, is allocated on first use, and glibc aborts if that
+// fails. So the thread uses it at once, having seen that there is room.
+std::thread start_thread(std::function<void()> body) {
+  constexpr size_t kRoom = size_t{64} << 10;
+  enum State : uint8_t { kStarting, kRunning, kFailed };
+  std::atomic<State> state{kStarting};
+  std::thread thread([&state, body = std::move(body)] {
+    void* volatile room = std::malloc(kRoom);
+    if (!room) return state.store(kFailed);
+    std::free(room);
+    [[maybe_unused]] thread_local volatile int ours = 0;
+    ours = std::uncaught_exceptions();
+    state = kRunning;
+    body();
+  });
+  while (state == kStarting) std::this_thread::yield();
+  if (state == kRunning) return thread;
+  thread.join();
+  throw std::bad_alloc();
 }
 
 void spin_pause() {

@@ -3,7 +3,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
+#include <thread>
 
 namespace parakeet {
 
@@ -42,6 +44,9 @@ int64_t process_id();
 
 // Whether NVIDIA's driver is installed, in any version.
 bool has_cuda_driver();
+
+// Throws where there is no room for it, and not later: a thread that runs out of memory can still throw.
+std::thread start_thread(std::function<void()> body);
 
 // Tells the processor that this thread is spinning.
 void spin_pause();

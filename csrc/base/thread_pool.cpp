@@ -51,7 +51,8 @@ void ThreadPool::Gate::wake() {
 ThreadPool::ThreadPool(int threads) : runs_(threads) {
   helpers_.reserve(threads);
   try {
-    for (int thread = 1; thread < threads; ++thread) helpers_.emplace_back([this, thread] { serve(thread); });
+    for (int thread = 1; thread < threads; ++thread)
+      helpers_.push_back(start_thread([this, thread] { serve(thread); }));
   } catch (const std::exception&) {
     stop();
     throw std::bad_alloc();  // No room for another stack.

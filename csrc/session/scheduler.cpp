@@ -39,7 +39,7 @@ void Scheduler::submit(SessionQueue& queue, std::vector<Task> tasks) {
     queue.submitted_samples += samples;
   }
   try {
-    if (queue.options.use_worker && !worker_.joinable()) worker_ = std::thread([this] { work(); });
+    if (queue.options.use_worker && !worker_.joinable()) worker_ = start_thread([this] { work(); });
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): `next` then does the work.
   }
   work_submitted_.notify_all();
