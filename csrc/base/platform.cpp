@@ -29,6 +29,9 @@
 #include <sched.h>
 #include <sys/auxv.h>
 #endif
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 #ifdef __x86_64__
 #include <cpuid.h>
 #endif
@@ -183,6 +186,12 @@ std::thread start_thread(std::function<void()> body) {
   if (state == kRunning) return thread;
   thread.join();
   throw std::bad_alloc();
+}
+
+void limit_malloc_arenas() {
+#ifdef __GLIBC__
+  mallopt(M_ARENA_MAX, 2);
+#endif
 }
 
 void spin_pause() {

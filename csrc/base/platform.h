@@ -48,6 +48,9 @@ bool has_cuda_driver();
 // Throws where there is no room for it, and not later: a thread that runs out of memory can still throw.
 std::thread start_thread(std::function<void()> body);
 
+// For a process of our own with many threads. glibc gives each its own heap, and each heap keeps what was freed.
+void limit_malloc_arenas();
+
 // Tells the processor that this thread is spinning.
 void spin_pause();
 

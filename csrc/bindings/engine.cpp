@@ -52,6 +52,7 @@ void bind_engine(py::module_& module) {
   module.attr("MOST_THREADS") = kMostThreads;
   module.attr("MOST_DEFAULT_THREADS") = kMostDefaultThreads;
   module.def("usable_processors", usable_processors, py::arg("root") = "");
+  module.def("limit_malloc_arenas", limit_malloc_arenas);
   module.def("check_gguf", [](const py::bytes& path) { const GgufFile file{std::string(path)}; });
   module.def("kernel_sets", [] {
     std::vector<std::string> names;

@@ -6,7 +6,7 @@ import numpy
 import numpy.typing
 import parakeet_cpp.transcript.records
 import typing
-__all__: list[str] = ['AudioConverter', 'Engine', 'FORMAT_VERSION', 'HIGHEST_RATE', 'Hotwords', 'LOWEST_RATE', 'MOST_CHANNELS', 'MOST_DEFAULT_THREADS', 'MOST_THREADS', 'Mode', 'Policy', 'Segmenter', 'Session', 'TextJoiner', 'WIDEST_BEAM', 'Writer', 'check_gguf', 'checked_hotword', 'checked_line', 'checked_rate', 'decode_matrix', 'encode_matrix', 'encoded_bytes', 'fold', 'gpus', 'kernel_sets', 'names_hotword_file', 'parse_hotword_file', 'parse_hotword_list', 'read_text', 'selected_kernels', 'separator', 'tidied', 'unspellable_warning', 'usable_processors', 'weight_types']
+__all__: list[str] = ['AudioConverter', 'Engine', 'FORMAT_VERSION', 'HIGHEST_RATE', 'Hotwords', 'LOWEST_RATE', 'MOST_CHANNELS', 'MOST_DEFAULT_THREADS', 'MOST_THREADS', 'Mode', 'Policy', 'Segmenter', 'Session', 'TextJoiner', 'WIDEST_BEAM', 'Writer', 'check_gguf', 'checked_hotword', 'checked_line', 'checked_rate', 'decode_matrix', 'encode_matrix', 'encoded_bytes', 'fold', 'gpus', 'kernel_sets', 'limit_malloc_arenas', 'names_hotword_file', 'parse_hotword_file', 'parse_hotword_list', 'read_text', 'selected_kernels', 'separator', 'tidied', 'unspellable_warning', 'usable_processors', 'weight_types']
 class Policy:
     def __init__(self, changes: collections.abc.Mapping[str, typing.SupportsFloat | typing.SupportsIndex]) -> None:
         ...
@@ -137,6 +137,8 @@ def fold(text: str) -> str:
 def gpus() -> list[tuple[str, str]]:
     ...
 def kernel_sets() -> list[str]:
+    ...
+def limit_malloc_arenas() -> None:
     ...
 def names_hotword_file(arg0: str) -> bool:
     ...

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import count
 from typing import NamedTuple, Protocol
 
-_FILE_STEP = 1 << 20
+_FILE_STEP = 1 << 16  # A search takes several times as much memory.
 _PIPE_STEP = 1 << 12  # A step is awaited in full.
 _LONGEST_MATCH = 256
 

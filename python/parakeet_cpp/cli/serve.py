@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from parakeet_cpp import _native
 from parakeet_cpp.base.console import complain
 from parakeet_cpp.base.extras import require
 from parakeet_cpp.cli.common import model_options, search_options, take_model
@@ -51,6 +52,7 @@ def serve(*, host: str, port: int, api_key: str | None, allow_no_key: bool, **fl
     from parakeet_cpp.serve.server import Server
     from parakeet_cpp.serve.service import Service
 
+    _native.limit_malloc_arenas()  # Each upload is decoded on a thread of its own.
     access = Access(_checked_key(api_key), (host, *flags.pop("allow_host")))
     address = Address.of(host, port)
     if not (address.is_loopback or access.key or allow_no_key):

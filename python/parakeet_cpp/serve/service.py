@@ -49,7 +49,8 @@ class Service:
     """A model under its public name, with the options that requests start from."""
 
     def __init__(self, model: Model, name: str, defaults: Options, limits: Limits) -> None:
-        defaults.session(model.engine)  # Wrong flags fail now, and not in every request.
+        # Wrong flags fail now, and not in every request. While this is open, the engine keeps its worker thread.
+        self._idle_session = defaults.session(model.engine)
         self.model, self.name, self.limits = model, name, limits
         self.requests = ConcurrencyLimit(limits.max_requests, "requests")
         self.streams = ConcurrencyLimit(limits.max_streams, "streams")
